@@ -3,18 +3,23 @@ import { ContrailError, messageOf, toProblem } from '../shared/errors.ts';
 import { DEFAULTS } from '../shared/limits.ts';
 import { LOOPBACK } from '../shared/loopback.ts';
 import { nonEmpty } from './arguments.ts';
+import { addBenchCommand } from './commands/bench.ts';
 import { addBrokerCommands } from './commands/broker.ts';
 import { addConfigCommands } from './commands/config.ts';
+import { addConsoleCommand } from './commands/console.ts';
 import { addConsumeCommand } from './commands/consume.ts';
 import { addDelayedCommands } from './commands/delayed.ts';
 import { addDevCommand } from './commands/dev.ts';
 import { addDlqCommands } from './commands/dlq.ts';
 import { addGroupCommands } from './commands/group.ts';
 import { addMessageCommands } from './commands/lookup.ts';
+import { addNimbusCommand } from './commands/nimbus.ts';
 import { addPublishCommand } from './commands/publish.ts';
 import { addReadCommand } from './commands/read.ts';
 import { addTopicCommands } from './commands/topic.ts';
+import { addTopologyCommands } from './commands/topology.ts';
 import { addTxCommands } from './commands/tx.ts';
+import { addVerifyCommand } from './commands/verify.ts';
 import { Context } from './context.ts';
 import type { Host } from './host.ts';
 import { PublishStopped } from './publishing/stopped.ts';
@@ -54,6 +59,11 @@ export async function run(args: string[], host: Host): Promise<number> {
   addMessageCommands(program, context);
   addBrokerCommands(program, context);
   addConfigCommands(program, context);
+  addTopologyCommands(program, context);
+  addNimbusCommand(program, context);
+  addConsoleCommand(program, context);
+  addBenchCommand(program, context);
+  addVerifyCommand(program, context);
 
   try {
     await program.parseAsync(args, { from: 'user' }).finally(() => context.close());
