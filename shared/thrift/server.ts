@@ -1,0 +1,62 @@
+import { ContrailError, quote } from '../errors.ts';
+import { ApplicationException, FAILURE } from './application-exception.ts';
+import { Input } from './input.ts';
+import { encodeMessage, failureReply, type Header, KIND, readBody, readHeader } from './message.ts';
+import { type Args, argsType, type Method, type Result, replyType, type Service } from './service.ts';
+
+export type Handlers<S extends Service> = {
+  [Name in keyof S]: (args: Args<S[Name]>) => Result<S[Name]> | Promise<Result<S[Name]>>;
+};
+
+interface Call {
+  header: Header;
+  method: Method;
+  args: unknown;
+}
+
+/**
+ * Answers every request, whatever its bytes. The text of an error that is neither declared nor a `ContrailError`
+ * is not for callers, and goes only to `onFault`.
+ */
+export function serveThrift<S extends Service>(
+  service: S,
+  handlers: Handlers<S>,
+  onFault?: (error: unknown) => void,
+): (request: Uint8Array) => Promise<Uint8Array> {
+  async function outcomeOf({ header, method, args }: Call): Promise<Record<string, unknown>> {
+    try {
+      return { success: await handlers[header.name as keyof S](args as never) };
+    } catch (error) {
+      const declared = Object.entries(method.throws ?? {}).find(([, type]) => error instanceof type.errorClass);
+      if (!declared) throw error;
+      return { [declared[0]]: error };
+    }
+  }
+
+  function failureOf(error: unknown): ApplicationException {
+    if (error instanceof ContrailError) return new ApplicationException(FAILURE.internalError, error.message);
+    onFault?.(error);
+    return new ApplicationException(FAILURE.internalError, "The call failed. The server's log has the cause");
+  }
+
+  return async (request) => {
+    let call: Call | undefined;
+    try {
+      call = readCall(service, new Input(request));
+      const { header, method } = call;
+      return encodeMessage({ ...header, kind: KIND.reply }, replyType(header.name, method), await outcomeOf(call));
+    } catch (error) {
+      return failureReply(request, !call && error instanceof ApplicationException ? error : failureOf(error));
+    }
+  };
+}
+
+function readCall(service: Service, input: Input): Call {
+  const header = readHeader(input);
+  const { name, kind } = header;
+  if (kind !== KIND.call)
+    throw new ApplicationException(FAILURE.invalidMessageType, `Message type ${kind} is not a call`);
+  const method = Object.hasOwn(service, name) && service[name];
+  if (!method) throw new ApplicationException(FAILURE.unknownMethod, `There is no method ${quote(name)}`);
+  return { header, method, args: readBody(input, argsType(name, method)) };
+}
