@@ -2,6 +2,7 @@ import type { RequestListener } from 'node:http';
 import { ContrailError, quote } from '../shared/errors.ts';
 import { HOUR_MS, parseDuration } from '../shared/time.ts';
 import { openClock } from './clock.ts';
+import { withConsolePage } from './console-page.ts';
 import { openDataFolder } from './data-folder.ts';
 import { startEmulators } from './emulators/index.ts';
 import { type LocalFunctions, type Observers, wireFunctions } from './functions.ts';
@@ -84,7 +85,7 @@ async function assemble(
   });
   onClose(() => server.close().then(userFunctions.close).then(functions.close));
   await functions.begin();
-  api = gateway(functions.resources.invoke, brokers);
+  api = withConsolePage(server.endpoint, gateway(functions.resources.invoke, brokers));
 
   const sweep = { name: 'sweep', everyMs: HOUR_MS, run: emulators.sweep };
   const scheduler = startScheduler([...functions.jobs, sweep], clock, observers.logger);

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type IncomingHttpHeaders, type RequestListener, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { ContrailError, messageOf, quote, toProblem } from '../shared/errors.ts';
 import { isLoopback, LOOPBACK } from '../shared/loopback.ts';
@@ -21,7 +21,8 @@ export async function listenOnLoopback(port: number, listener: RequestListener):
 
   // An idle connection never times out, so a pooled client cannot send on one that is being closed.
   const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
-    const refusal = closed ? new ContrailError('UNAVAILABLE', 'The server is stopping') : refusalOf(request.headers);
+    response.setHeader('x-content-type-options', 'nosniff');
+    const refusal = closed ? new ContrailError('UNAVAILABLE', 'The server is stopping') : refusalOf(request);
     if (refusal) return refuse(response, refusal);
     running.add(response);
     response.once('close', () => running.delete(response));
@@ -48,17 +49,25 @@ export async function listenOnLoopback(port: number, listener: RequestListener):
 }
 
 /** A foreign Host is the mark of DNS rebinding, and a foreign Origin that of another site's script or form. */
-function refusalOf({ host = '', origin }: IncomingHttpHeaders): ContrailError | undefined {
+function refusalOf(request: IncomingMessage): ContrailError | undefined {
+  const { host = '', origin } = request.headers;
   if (!isLoopback(host.replace(/:\d+$/, '').toLowerCase())) {
     return new ContrailError('FORBIDDEN', `Host ${quote(host)} is not loopback; use ${LOOPBACK} or localhost`);
   }
   if (origin !== undefined && origin !== `http://${host}`) {
     return new ContrailError('FORBIDDEN', `Pages from ${quote(origin)} may not call this server`);
   }
-  return undefined;
+  return isFromOtherSite(request) ? new ContrailError('FORBIDDEN', 'Other pages may not call this server') : undefined;
 }
 
-function refuse(response: ServerResponse, error: ContrailError): void {
+/** An image or a frame sends no Origin, but the browser still says who asks. Another page may only link to `/`. */
+function isFromOtherSite({ method, url = '', headers }: IncomingMessage): boolean {
+  const { 'sec-fetch-site': site = 'none', 'sec-fetch-dest': destination } = headers;
+  const isLink = method === 'GET' && destination === 'document' && url.split('?')[0] === '/';
+  return site !== 'none' && site !== 'same-origin' && !isLink;
+}
+
+export function refuse(response: ServerResponse, error: ContrailError): void {
   const problem = toProblem(error);
   response.writeHead(problem.status, { 'content-type': 'application/problem+json' }).end(JSON.stringify(problem));
 }

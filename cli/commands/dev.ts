@@ -54,6 +54,7 @@ function welcome(endpoint: string, dataDir: string, port: number): string[] {
   const target = isDefaultTarget ? '' : ` --endpoint ${endpoint}`;
   return [
     `Contrail is ready, with its data in ${dataDir}. Ctrl-C stops it.`,
+    `The console is at ${endpoint}/`,
     'Try this in another terminal:',
     '',
     ...FIRST_STEPS.map((step) => `  npx contrail ${step}${target}`),

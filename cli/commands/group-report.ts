@@ -6,24 +6,14 @@ import type {
   PendingMessage,
   QueueProgress,
 } from '../../shared/api/group-models.ts';
-import { counted, table } from '../text.ts';
+import { FATES, type Finding, findingsOf, progressText } from '../../shared/explain.ts';
+import { counted } from '../../shared/text.ts';
+import { table } from '../text.ts';
 import { word } from './messages.ts';
 
 const mode = ({ broadcast, target }: GroupSummary): string =>
   target ? `delivered to ${word(target.function)}` : broadcast ? 'broadcast' : 'shared';
 const state = ({ paused }: GroupSummary): string => (paused ? 'paused' : 'active');
-
-const FATES: Record<MessageFate['state'], string> = {
-  delayed: 'not yet due',
-  waiting: 'waiting to start',
-  running: 'running',
-  retrying: 'waiting for a retry',
-  dead: 'a dead letter',
-  finished: 'finished',
-  filtered: 'left out by the filter',
-  unevaluable: 'left out, because the filter needs a number where it has other text',
-  'before-start': 'from before the start of the group',
-};
 
 export function groupTable(groups: GroupSummary[]): string[] {
   const rows = groups.map((group) => [group.name, mode(group), state(group), group.createdAt]);
@@ -49,7 +39,7 @@ export function descriptionLines(group: GroupDescription): string[] {
     [...summaryLines(group), totals, `Matched: ${matched}. Filtered: ${filtered}. Unevaluable: ${unevaluable}`],
     memberLines(group),
     queueTable(queues),
-    queues.flatMap(obstacles),
+    findingsOf(group).map(findingLine),
     keyLines(group),
   ]
     .filter((section) => section.length > 0)
@@ -67,19 +57,12 @@ export function fateText({ state, attempts = 0, retryAt, error }: MessageFate): 
     .join(', ');
 }
 
-function pendingText({ id, key, state, attempts, waiting, runningMs, retryAt, error }: PendingMessage): string {
-  const states = {
-    running: `running for ${ms(runningMs ?? 0)}`,
-    retrying: `next retry at ${retryAt}`,
-    waiting: 'waiting to start',
-    dead: 'becoming a dead letter',
-  };
+function pendingText(message: PendingMessage): string {
+  const { id, key, error } = message;
   return [
     id ?? '(not yet read)',
     key !== undefined && `key ${word(key)}`,
-    counted(attempts, 'failed attempt'),
-    states[state],
-    waiting > 0 && `${waiting} waiting behind it`,
+    progressText(message),
     error !== undefined && `last error ${word(error)}`,
   ]
     .filter(Boolean)
@@ -110,11 +93,8 @@ function queueTable(queues: QueueProgress[]): string[] {
   return table(['QUEUE', 'OFFSET', 'NEXT', 'LAG', 'AGE', 'EXPIRED', 'OWNER'], rows);
 }
 
-function obstacles({ queue, blocking, full, pending }: QueueProgress): string[] {
-  const lines = blocking ? [`Queue ${queue} waits on message ${pendingText(blocking)}`] : [];
-  if (full)
-    lines.push(`Queue ${queue} is full: it starts no new message until one of its ${pending} pending ones ends`);
-  return lines;
+function findingLine({ text, blocking }: Finding): string {
+  return blocking ? `Queue ${blocking.queue} waits on message ${pendingText(blocking)}` : text;
 }
 
 function keyLines({ key }: GroupDescription): string[] {

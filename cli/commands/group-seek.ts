@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import type { SeekResult } from '../../shared/api/group-models.ts';
+import { seekEffect } from '../../shared/explain.ts';
 import type { Context } from '../context.ts';
-import { counted, table } from '../text.ts';
+import { table } from '../text.ts';
 import { GROUP_POSITIONS, groupOf, groupPosition, onGroup } from './group-arguments.ts';
 
 interface SeekFlags {
@@ -23,7 +23,7 @@ export function addSeekCommand(parent: Command, context: Context): void {
         return command.error('give one position, as an argument or with --to');
       const group = groupOf(context, topic, name);
       const plan = await group.seek(to, { preview: true });
-      const effect = `This moves group ${name} of topic ${topic} to ${plan.position}. ${consequences(plan)}`;
+      const effect = `This moves group ${name} of topic ${topic} to ${plan.position}. ${seekEffect(plan)}`;
       if (flags.dryRun) {
         const rows = plan.queues.map(({ queue, from, to, next }) => [queue, from, to, next - to]);
         return context.print(plan, [effect, '', ...table(['QUEUE', 'FROM', 'TO', 'LAG AFTER'], rows)]);
@@ -36,10 +36,4 @@ export function addSeekCommand(parent: Command, context: Context): void {
         `To undo that: contrail group seek ${topic} ${name} ${done.undo}`,
       ]);
     });
-}
-
-function consequences({ queues }: SeekResult): string {
-  const repeated = queues.reduce((sum, { from, to }) => sum + Math.max(from - to, 0), 0);
-  const skipped = queues.reduce((sum, { from, to }) => sum + Math.max(to - from, 0), 0);
-  return `It goes back over ${counted(repeated, 'message')}, skips ${skipped}, and drops its retries.`;
 }

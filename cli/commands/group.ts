@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
+import { counted } from '../../shared/text.ts';
 import { nonEmpty } from '../arguments.ts';
 import type { Context } from '../context.ts';
-import { counted } from '../text.ts';
 import { GROUP_POSITIONS, groupOf, groupPosition, onGroup } from './group-arguments.ts';
 import { addOrderCommands } from './group-orders.ts';
 import { descriptionLines, groupTable } from './group-report.ts';

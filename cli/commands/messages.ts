@@ -2,9 +2,10 @@ import { isUtf8 } from 'node:buffer';
 import { type Command, Option } from 'commander';
 import type { Message, WaitingMessage } from '../../client/types.ts';
 import { toJsonContent, toJsonMessage } from '../../shared/json-form.ts';
+import { printable } from '../../shared/text.ts';
 import { wholeNumber } from '../arguments.ts';
 import type { Context } from '../context.ts';
-import { jsonLine, printable } from '../text.ts';
+import { jsonLine } from '../text.ts';
 
 const PREVIEW_CHARACTERS = 500;
 

@@ -5,13 +5,14 @@ import type { Receipt } from '../../shared/api/models.ts';
 import { ContrailError, hasCode } from '../../shared/errors.ts';
 import { checkContent } from '../../shared/message.ts';
 import type { Timing } from '../../shared/schedule.ts';
+import { counted } from '../../shared/text.ts';
 import { delay, deliveryTime, nonEmpty, pairs, wholeNumber } from '../arguments.ts';
 import type { Context } from '../context.ts';
 import { type Labels, toMessage } from '../publishing/fields.ts';
 import { type Input, openInput, readWhole } from '../publishing/input.ts';
 import { showProgress } from '../publishing/progress.ts';
 import { publishLines } from '../publishing/publish-lines.ts';
-import { counted, jsonLine } from '../text.ts';
+import { jsonLine } from '../text.ts';
 import { onTopic, topicOf } from './topic-arguments.ts';
 
 interface PublishFlags extends Labels, Timing {

@@ -2,9 +2,9 @@ import type { Command } from 'commander';
 import { ContrailError } from '../../shared/errors.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import type { Filter } from '../../shared/selectors/index.ts';
+import { counted } from '../../shared/text.ts';
 import { position, wholeNumber } from '../arguments.ts';
 import type { Context } from '../context.ts';
-import { counted } from '../text.ts';
 import { chooseFormat, type PrintFlags, withPrintOptions } from './messages.ts';
 import { onTopic, topicOf, withFilter } from './topic-arguments.ts';
 

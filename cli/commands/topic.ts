@@ -3,10 +3,11 @@ import type { TopicSettings } from '../../client/types.ts';
 import type { TopicDescription, TopicSummary } from '../../shared/api/models.ts';
 import { hasCode } from '../../shared/errors.ts';
 import { DEFAULTS, LIMITS } from '../../shared/limits.ts';
+import { counted } from '../../shared/text.ts';
 import { parseDuration } from '../../shared/time.ts';
 import { duration, nameOf, wholeNumber } from '../arguments.ts';
 import type { Context } from '../context.ts';
-import { counted, table } from '../text.ts';
+import { table } from '../text.ts';
 
 export function addTopicCommands(program: Command, context: Context): void {
   const topic = program.command('topic').description('create, list, describe and delete topics');

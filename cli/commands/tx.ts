@@ -2,9 +2,10 @@ import type { Command } from 'commander';
 import ms from 'ms';
 import type { Transaction } from '../../client/transactions/types.ts';
 import type { TransactionInfo } from '../../shared/api/models.ts';
+import { counted } from '../../shared/text.ts';
 import { nonEmpty } from '../arguments.ts';
 import type { Context } from '../context.ts';
-import { counted, table } from '../text.ts';
+import { table } from '../text.ts';
 import { preview } from './messages.ts';
 import { onTopic, topicOf } from './topic-arguments.ts';
 

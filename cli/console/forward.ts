@@ -1,0 +1,47 @@
+import { timingSafeEqual } from 'node:crypto';
+import type { IncomingMessage, RequestListener } from 'node:http';
+import type { Api } from '../../client/http/api.ts';
+import { readBody, router } from '../../local/incoming.ts';
+import { refuse } from '../../local/loopback-server.ts';
+import { type Operation, type Params, ROUTES } from '../../shared/api/routes.ts';
+import { CONSOLE_OPERATIONS } from '../../shared/console.ts';
+import { ContrailError, messageOf } from '../../shared/errors.ts';
+
+const PASSED_HEADERS = ['content-type', 'idempotency-key'];
+
+const match = router(CONSOLE_OPERATIONS.map((operation) => ({ operation, route: ROUTES[operation] })));
+
+/**
+ * Makes the page's calls with the user's credentials. Each is built anew from its operation, so the browser chooses
+ * neither the host, nor a path outside the console's routes, nor a header that AWS would read.
+ */
+export function forwarder(api: Api, token: string): RequestListener {
+  async function forward(request: IncomingMessage): Promise<Buffer> {
+    checkToken(request, token);
+    const { operation, params, query } = match(request);
+    const passed = Object.entries(request.headers).filter(([name]) => PASSED_HEADERS.includes(name));
+    const headers = Object.fromEntries(passed.map(([name, value]) => [name, String(value)]));
+    const body = request.method === 'POST' ? await readBody(request) : undefined;
+    const input = { params: params as Params<Operation>, query, headers, body };
+    // One try only: the page repeats its reads, and leaves it to the operator to repeat a change.
+    return api.send<Operation>(operation, input, { timeoutMs: api.timeoutMs, signal: api.closed });
+  }
+
+  return async (request, response) => {
+    try {
+      const reply = await forward(request);
+      const type = request.headers['content-type'] === 'application/x-thrift' ? 'x-thrift' : 'json';
+      response.writeHead(200, { 'content-type': `application/${type}`, 'cache-control': 'no-store' }).end(reply);
+    } catch (error) {
+      refuse(response, error instanceof ContrailError ? error : new ContrailError('INTERNAL', messageOf(error)));
+    }
+  };
+}
+
+/** Loopback is open to every user and program on the machine, and they must not borrow this user's rights. */
+function checkToken({ headers }: IncomingMessage, token: string): void {
+  const given = Buffer.from(headers.authorization ?? '');
+  const wanted = Buffer.from(`Bearer ${token}`);
+  if (given.length === wanted.length && timingSafeEqual(given, wanted)) return;
+  throw new ContrailError('FORBIDDEN', 'Open the link that contrail console printed. Each run has a new one');
+}

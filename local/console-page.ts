@@ -1,0 +1,48 @@
+import { readFile } from 'node:fs/promises';
+import type { RequestListener } from 'node:http';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import { type ConsoleTarget, TARGET_PATH } from '../shared/console.ts';
+import { ContrailError, messageOf } from '../shared/errors.ts';
+import { refuse } from './loopback-server.ts';
+
+const FILES = new Map([
+  ['/', { name: 'index.html', type: 'text/html; charset=utf-8' }],
+  ['/console/main.js', { name: 'main.js', type: 'text/javascript; charset=utf-8' }],
+  ['/console/main.css', { name: 'main.css', type: 'text/css; charset=utf-8' }],
+  ['/console/icon.svg', { name: 'icon.svg', type: 'image/svg+xml' }],
+]);
+
+/** The page runs only its own script, reaches only its own server, and is in no other page's frame or hands. */
+const PAGE_HEADERS = {
+  'content-security-policy':
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
+  'cross-origin-opener-policy': 'same-origin',
+  'referrer-policy': 'same-origin',
+  'cache-control': 'no-store',
+};
+
+/** Serves the console's page, which names `endpoint` as its target, and leaves every other request to `api`. */
+export function withConsolePage(endpoint: string, api: RequestListener): RequestListener {
+  const target: ConsoleTarget = { endpoint };
+  return async (request, response) => {
+    const [path = ''] = request.method === 'GET' ? (request.url ?? '').split('?') : [];
+    const send = (type: string, body: Buffer | string): void =>
+      void response.writeHead(200, { ...PAGE_HEADERS, 'content-type': type }).end(body);
+    if (path === TARGET_PATH) return send('application/json', JSON.stringify(target));
+    const file = FILES.get(path);
+    if (!file) return api(request, response);
+    try {
+      send(file.type, await readBuilt(file.name));
+    } catch (error) {
+      refuse(response, new ContrailError('INTERNAL', `Cannot read the console's page: ${messageOf(error)}`));
+    }
+  };
+}
+
+/** By the package's name, because this module runs from its source as well as from `dist/`. */
+function readBuilt(name: string): Promise<Buffer> {
+  const root = dirname(createRequire(import.meta.url).resolve('contrail-mq/package.json'));
+  return readFile(join(root, 'dist', 'console', name));
+}
