@@ -44,7 +44,7 @@ export function struct<F extends Fields>(name: string, fields: F): Type<Struct<F
         const field = byId.get(input.i16());
         if (!field) input.skip(code);
         else if (code === field.type.code) value[field.key] = field.type.read(input);
-        else throw protocolError(`${field.key} of ${name} is not of type ${field.type.name}`);
+        else throw protocolError(`${name} needs ${field.key} to be of type ${field.type.name}`);
       }
       requireFields(value);
       return value as Struct<F>;
