@@ -1,0 +1,36 @@
+import type { GroupHistory, History, Seen, Sent } from '../history.ts';
+
+/** Yields a sentence of evidence for each violation. It takes time in proportion to the history. */
+export type Check = (history: History) => Iterable<string>;
+
+export function placeOf({ queue, offset }: { queue: number; offset?: number | undefined }): string {
+  return `queue ${queue}, offset ${offset}`;
+}
+
+/** Each message that anybody got, with who that was. */
+export function* sightings({ readings, groups }: History): Generator<[who: string, seen: Seen]> {
+  for (const { reader, messages } of readings) for (const seen of messages) yield [reader, seen];
+  for (const { name, handlings } of groups) for (const seen of handlings) yield [`group ${name}`, seen];
+}
+
+/** The first sighting of each message that was sent. */
+export function* firstSightings(history: History): Generator<[who: string, seen: Seen, sent: Sent]> {
+  const numbers = new Set<number>();
+  for (const [who, seen] of sightings(history)) {
+    const sent = history.sent[seen.number];
+    if (sent && !numbers.has(seen.number)) yield [who, seen, sent];
+    numbers.add(seen.number);
+  }
+}
+
+/** The messages of the log that were sent, each queue's in order. */
+export function* logged({ log, sent: all }: History): Generator<[seen: Seen, sent: Sent]> {
+  for (const seen of log?.messages ?? []) {
+    const sent = all[seen.number];
+    if (sent) yield [seen, sent];
+  }
+}
+
+export function isFor({ tag }: GroupHistory, sent: Sent): boolean {
+  return tag === undefined || sent.tag === tag;
+}

@@ -1,0 +1,88 @@
+import type { GroupHistory, Handling, History, Seen, Tenure } from '../history.ts';
+import { isFor, logged, placeOf, sightings } from './evidence.ts';
+
+export function* reordered(history: History): Generator<string> {
+  const latest = new Map<string, Seen>();
+  for (const [seen, { way, producer, key }] of logged(history)) {
+    if (way !== 'direct' || key === undefined) continue;
+    const before = latest.get(`${producer} ${key}`);
+    if (before && (before.number > seen.number || before.queue !== seen.queue)) {
+      yield `Of producer ${producer}'s messages with key ${key}, number ${before.number} is at ${placeOf(before)} ` +
+        `and number ${seen.number} at ${placeOf(seen)}`;
+    }
+    latest.set(`${producer} ${key}`, seen);
+  }
+  for (const group of history.groups) yield* outOfTurn(history, group);
+}
+
+/** A key's message may start only when the one before it has been finished, and no other of the key is running. */
+function* outOfTurn(history: History, group: GroupHistory): Generator<string> {
+  const predecessors = new Map<number, number | undefined>();
+  const lastOfKey = new Map<string, number>();
+  for (const [, sent] of logged(history)) {
+    if (sent.key === undefined || !isFor(group, sent) || predecessors.has(sent.number)) continue;
+    predecessors.set(sent.number, lastOfKey.get(sent.key));
+    lastOfKey.set(sent.key, sent.number);
+  }
+
+  const finished = new Set<number | undefined>([undefined]);
+  const running = new Map<string, Handling>();
+  for (const handling of group.handlings) {
+    const { number, outcome } = handling;
+    const key = history.sent[number]?.key;
+    if (key === undefined) continue;
+    const [previous, beside] = [predecessors.get(number), running.get(key)];
+    const started = `Group ${group.name} started message ${number} of key ${key}`;
+    if (!finished.has(previous)) yield `${started} before it had finished message ${previous}, which is stored first`;
+    if (beside && beside.endedAt > handling.startedAt) yield `${started} while message ${beside.number} was running`;
+    if (outcome !== 'aborted') running.set(key, handling);
+    if (outcome === 'handled' || outcome === 'gave-up') finished.add(number);
+  }
+}
+
+export function* offsetDisagreement(history: History): Generator<string> {
+  const claims = new Map<string, { who: string; number: number; id: string }>();
+  function* claim(who: string, place: string, number: number, id: string): Generator<string> {
+    const first = claims.get(place);
+    if (!first) claims.set(place, { who, number, id });
+    else if (first.number !== number || first.id !== id) {
+      yield `At ${place}, ${first.who} has message ${first.number} (${first.id}) and ${who} has ${number} (${id})`;
+    }
+  }
+  for (const [who, seen] of sightings(history)) yield* claim(who, placeOf(seen), seen.number, seen.id);
+  for (const { number, receipts } of history.sent) {
+    for (const receipt of receipts) {
+      if (receipt.offset !== undefined) yield* claim('a receipt', placeOf(receipt), number, receipt.id);
+    }
+    const answers = new Set(receipts.map((receipt) => `${receipt.id} at ${placeOf(receipt)}`));
+    if (answers.size > 1) yield `Under one idempotency key, message ${number} got ${[...answers].join(' and ')}`;
+  }
+  for (const { reader, from, messages } of history.readings) {
+    const next = new Map<number, number>();
+    for (const { queue, offset } of messages) {
+      const expected = next.get(queue) ?? from;
+      if (offset !== expected) yield `In queue ${queue}, ${reader} got offset ${offset} when ${expected} was next`;
+      next.set(queue, offset + 1);
+    }
+  }
+}
+
+/** Once a tenure's successor has started a handler, it must neither start one nor have one running. */
+export function* twoOwners({ groups }: History): Generator<string> {
+  for (const { name, handlings } of groups) {
+    const owners = new Map<number, { tenure: Tenure; busyUntil: number }>();
+    const replaced = new Set<Tenure>();
+    for (const { queue, offset, tenure, startedAt, endedAt, outcome } of handlings) {
+      let owner = owners.get(queue) ?? { tenure, busyUntil: 0 };
+      if (owner.tenure !== tenure) {
+        const started = `In group ${name}, ${tenure.member} started on ${placeOf({ queue, offset })}`;
+        if (replaced.has(tenure)) yield `${started} after ${owner.tenure.member} had taken that queue over`;
+        else if (owner.busyUntil > startedAt) yield `${started} while ${owner.tenure.member} was handling that queue`;
+        replaced.add(owner.tenure);
+        owner = { tenure, busyUntil: 0 };
+      }
+      if (outcome !== 'aborted') owner.busyUntil = Math.max(owner.busyUntil, endedAt);
+      owners.set(queue, owner);
+    }
+  }
+}

@@ -1,0 +1,100 @@
+import { crc32 } from 'node:zlib';
+import type { Message, NewMessage, Receipt } from '../../client/index.ts';
+
+/** `failed` promises that the call changed nothing. After `unknown`, it may take effect at any time or never. */
+export type Outcome = 'ok' | 'failed' | 'unknown';
+
+/** What the broker answered to a cancel or a verdict. */
+export type Ruling = 'cancelled' | 'already-delivered' | 'committed' | 'rolled-back' | 'unknown';
+
+/** A message as its producer knows it. Its number is its place in the order of calls, and begins its body. */
+export interface Sent {
+  number: number;
+  /** Only a `direct` message has a place in its producer's order. A `retried` one is sent by two. */
+  way: 'direct' | 'retried' | 'delayed' | 'transactional';
+  producer: number;
+  key: string | undefined;
+  tag: string;
+  digest: number;
+  /** One for each call that sent it. */
+  outcomes: Outcome[];
+  receipts: Receipt[];
+  rulings: Ruling[];
+}
+
+/** A message as a reader or a handler got it. */
+export interface Seen {
+  number: number;
+  id: string;
+  queue: number;
+  offset: number;
+  /** By the broker's clock. */
+  storedAt: number;
+  digest: number;
+}
+
+export interface Reading {
+  reader: string;
+  /** The offset at which it began in each queue. */
+  from: number;
+  messages: Seen[];
+  /** The message, already acknowledged, that it was made to find. */
+  lookedFor?: number;
+}
+
+/** One member's hold on one queue. */
+export interface Tenure {
+  member: string;
+  /** It ended in a handover, so all its work was saved. */
+  released: boolean;
+}
+
+/** One call of a handler. Its times count the starts and ends of its group's calls, and so need no clock. */
+export interface Handling extends Seen {
+  tenure: Tenure;
+  startedAt: number;
+  endedAt: number;
+  /** `aborted` if the member withdrew the call, whatever the handler then did. */
+  outcome: 'handled' | 'threw' | 'gave-up' | 'aborted';
+}
+
+export interface GroupHistory {
+  name: string;
+  /** Its filter, if it has one. */
+  tag: string | undefined;
+  /** In the order in which they started. */
+  handlings: Handling[];
+  /** Known once the group has reported no lag, which was after the log was read. */
+  deadLetters?: number[];
+}
+
+/** All that the workload did and saw. The checks know nothing else. */
+export interface History {
+  sent: Sent[];
+  readings: Reading[];
+  /** The reading of the whole topic after the last send, unless that failed. */
+  log?: Reading;
+  groups: GroupHistory[];
+  /** What did not happen, although it was given time. */
+  stalls: string[];
+}
+
+export function digestOf({ key, tag, body }: NewMessage<string>): number {
+  return crc32(`${key} ${tag} ${body}`);
+}
+
+export function toSeen(message: Message<string>): Seen {
+  const { id, queue, offset, storedAt, body } = message;
+  const number = Number.parseInt(body, 10);
+  return { number, id, queue, offset, storedAt: storedAt.getTime(), digest: digestOf(message) };
+}
+
+/** What the broker's answers promise of a message: that it is delivered, that it never is, or nothing. */
+export function promiseOf({ way, outcomes, rulings }: Sent): 'delivered' | 'refused' | 'withheld' | 'open' {
+  if (outcomes.length > 0 && outcomes.every((outcome) => outcome === 'failed')) return 'refused';
+  if (rulings.includes('cancelled') || rulings.includes('rolled-back')) return 'withheld';
+  if (rulings.includes('committed') || rulings.includes('already-delivered')) return 'delivered';
+  if (rulings.includes('unknown')) return 'open';
+  if (way === 'transactional') return 'withheld';
+  return outcomes.includes('ok') ? 'delivered' : 'open';
+}

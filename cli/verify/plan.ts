@@ -1,0 +1,45 @@
+import { KIB } from '../../shared/limits.ts';
+import type { Chance } from './chance.ts';
+
+/** Steps start at this pace, whether or not earlier ones have ended. That makes about 1,000 messages a second. */
+export const STEP_MS = 40;
+export const SMALL_BYTES = 32;
+/** Past what the log keeps inline, and what a stream record carries. */
+const LARGE_BYTES = 96 * KIB;
+
+/** For each kind of step, how often it comes and the most messages that it sends. */
+const MIX = {
+  plain: { weight: 3, most: 1 },
+  keyed: { weight: 3, most: 20 },
+  batch: { weight: 4, most: 360 },
+  retried: { weight: 2, most: 40 },
+  delayed: { weight: 2, most: 10 },
+  cancelled: { weight: 2, most: 4 },
+  committed: { weight: 1, most: 10 },
+  'rolled-back': { weight: 1, most: 10 },
+  contested: { weight: 1, most: 10 },
+  undecided: { weight: 1, most: 2 },
+} as const;
+
+export type StepKind = keyof typeof MIX;
+export const STEP_KINDS = Object.keys(MIX) as StepKind[];
+
+export interface Step {
+  kind: StepKind;
+  count: number;
+  /** The size of its first message. The others are small. */
+  firstBytes: number;
+}
+
+/** Steps that send `messages` in all. */
+export function planSteps(chance: Chance, messages: number): Step[] {
+  const kinds = STEP_KINDS.flatMap((kind) => Array<StepKind>(MIX[kind].weight).fill(kind));
+  const steps: Step[] = [];
+  for (let left = messages; left > 0; ) {
+    const kind = chance.pick(kinds);
+    const count = Math.min(chance.between(1, MIX[kind].most), left);
+    steps.push({ kind, count, firstBytes: chance.oneIn(10) ? chance.between(1, LARGE_BYTES) : SMALL_BYTES });
+    left -= count;
+  }
+  return steps;
+}

@@ -1,0 +1,150 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import { ContrailError, type NewMessage, type Receipt, type Topic } from '../../client/index.ts';
+import { hasCode } from '../../shared/errors.ts';
+import type { Chance } from './chance.ts';
+import { digestOf, type Ruling, type Sent } from './history.ts';
+import { SMALL_BYTES, type Step, type StepKind } from './plan.ts';
+import { readBack } from './readers.ts';
+import type { Stage } from './stage.ts';
+
+/** Few, and shared by all producers, so that messages of one key often meet. */
+const KEYS = Array.from({ length: 24 }, (_, index) => `key-${index}`);
+export const TAGS = ['red', 'green', 'blue'];
+const MOST_DELAY_MS = 1200;
+
+type Draft = NewMessage<string> & { sent: Sent };
+type Verdict = 'commit' | 'rollback';
+
+/** One step of the plan, which one of the producers takes and records. */
+export class Sending {
+  /** Why the last call that failed did. */
+  failure: ContrailError | undefined;
+  readonly #stage: Stage;
+  readonly #step: Step;
+  readonly #chance: Chance;
+  readonly #producers: Topic<string>[];
+  readonly #producer: number;
+  readonly #topic: Topic<string>;
+
+  constructor(stage: Stage, producers: Topic<string>[], step: Step, chance: Chance) {
+    this.#stage = stage;
+    this.#step = step;
+    this.#chance = chance;
+    this.#producers = producers;
+    this.#producer = chance.between(0, producers.length - 1);
+    this.#topic = producers[this.#producer] as Topic<string>;
+  }
+
+  async run(): Promise<void> {
+    const kinds: Record<StepKind, () => Promise<unknown>> = {
+      plain: () => Promise.all(this.#draft('direct', [undefined]).map((draft) => this.#publishAndRead(draft))),
+      keyed: () => Promise.all(this.#draft('direct', KEYS).map((draft) => this.#publish([draft]))),
+      batch: () => this.#publish(this.#draft('direct')),
+      retried: () => this.#publishTwice(),
+      delayed: () => this.#publish(this.#draft('delayed'), { delay: `${this.#chance.between(0, MOST_DELAY_MS)}ms` }),
+      cancelled: () => this.#delayAndCancel(),
+      committed: () => this.#transact(['commit']),
+      'rolled-back': () => this.#transact(['rollback']),
+      contested: () => this.#transact(['commit', 'rollback']),
+      undecided: () => this.#transact([]),
+    };
+    await kinds[this.#step.kind]();
+  }
+
+  #draft(way: Sent['way'], keys: (string | undefined)[] = [undefined, undefined, ...KEYS]): Draft[] {
+    const { sent: all } = this.#stage.history;
+    return Array.from({ length: this.#step.count }, (_, index) => {
+      const [number, key, tag] = [all.length, this.#chance.pick(keys), this.#chance.pick(TAGS)];
+      const body = `${number} ${randomBytes(index === 0 ? this.#step.firstBytes : SMALL_BYTES).toString('base64')}`;
+      const known = { number, way, producer: this.#producer, key, tag, digest: digestOf({ key, tag, body }) };
+      const sent = { ...known, outcomes: [], receipts: [], rulings: [] };
+      all.push(sent);
+      return { key, tag, body, sent };
+    });
+  }
+
+  async #publishAndRead(draft: Draft): Promise<void> {
+    await this.#publish([draft]);
+    await readBack(this.#stage, this.#topic, draft.sent).catch(this.#noteFailure);
+  }
+
+  /** The second call comes from any producer, as after a restart, and may overlap the first. */
+  async #publishTwice(): Promise<void> {
+    const [drafts, idempotencyKey] = [this.#draft('retried'), randomUUID()];
+    const publish = async (topic: Topic<string>, afterMs: number): Promise<void> => {
+      await this.#stage.pause(afterMs);
+      await this.#record(drafts, () => topic.publishBatch(contentsOf(drafts), { idempotencyKey }));
+    };
+    const gapMs = this.#chance.pick([0, 10, 1500]);
+    await Promise.all([publish(this.#topic, 0), publish(this.#chance.pick(this.#producers), gapMs)]);
+  }
+
+  /** Cancels come before, at and after the due time, and the first message's comes twice. */
+  async #delayAndCancel(): Promise<void> {
+    const drafts = this.#draft('delayed');
+    await this.#publish(drafts, { delay: `${MOST_DELAY_MS / 2}ms` });
+    const cancels = [...drafts, ...drafts.slice(0, 1)].map(async ({ sent }) => {
+      await this.#stage.pause(this.#chance.between(0, MOST_DELAY_MS));
+      for (const { id } of sent.receipts) {
+        sent.rulings.push((await this.#topic.delayed.cancel(id).catch(this.#noteFailure)) ?? 'unknown');
+      }
+    });
+    await Promise.all(cancels);
+  }
+
+  async #transact(verdicts: Verdict[]): Promise<void> {
+    const drafts = this.#draft('transactional');
+    let id: string | undefined;
+    await this.#record(drafts, async () => {
+      const prepared = await this.#topic.transactions.prepare(contentsOf(drafts));
+      id = prepared.id;
+      return prepared.receipts;
+    });
+    await Promise.all(verdicts.map((verdict) => id && this.#decide(id, verdict, drafts)));
+  }
+
+  /** Only a verdict that is answered says what must become of every message, so it is given until it is. */
+  #decide(id: string, verdict: Verdict, drafts: Draft[]): Promise<void> {
+    const [own, opposite]: [Ruling, Ruling] =
+      verdict === 'commit' ? ['committed', 'rolled-back'] : ['rolled-back', 'committed'];
+    const rule = (ruling: Ruling): undefined => {
+      for (const { sent } of drafts) sent.rulings.push(ruling);
+    };
+    return this.#stage.insist(`${verdict} transaction ${id}`, () =>
+      this.#topic.transactions[verdict](id).then(
+        () => rule(own),
+        (error) => {
+          if (hasCode(error, 'TRANSACTION_SETTLED')) return rule(opposite);
+          rule('unknown');
+          throw error;
+        },
+      ),
+    );
+  }
+
+  #publish(drafts: Draft[], timing: { delay?: string } = {}): Promise<void> {
+    return this.#record(drafts, () => this.#topic.publishBatch(contentsOf(drafts, timing)));
+  }
+
+  async #record(drafts: Draft[], call: () => Promise<Receipt[]>): Promise<void> {
+    try {
+      const receipts = await call();
+      for (const [index, { sent }] of drafts.entries()) {
+        sent.outcomes.push('ok');
+        sent.receipts.push(receipts[index] as Receipt);
+      }
+    } catch (error) {
+      this.#noteFailure(error);
+      for (const { sent } of drafts) sent.outcomes.push(this.failure?.outcome === 'refused' ? 'failed' : 'unknown');
+    }
+  }
+
+  readonly #noteFailure = (error: unknown): undefined => {
+    if (!(error instanceof ContrailError)) throw error;
+    this.failure = error;
+  };
+}
+
+function contentsOf(drafts: Draft[], timing: { delay?: string } = {}): NewMessage<string>[] {
+  return drafts.map(({ key, tag, body }) => ({ key, tag, body, ...timing }));
+}

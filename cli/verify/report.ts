@@ -1,0 +1,57 @@
+import type { Check } from './checks/evidence.ts';
+import { offsetDisagreement, reordered, twoOwners } from './checks/order.ts';
+import { lost, neverSent, repeated } from './checks/presence.ts';
+import { abortedRead, earlyTimer, reversedVerdict } from './checks/waiting.ts';
+import type { History, Outcome, Sent } from './history.ts';
+
+const EXAMPLES = 3;
+
+const CHECKS: Record<string, Check> = {
+  lost,
+  repeated,
+  reordered,
+  'never-sent': neverSent,
+  'offset-disagreement': offsetDisagreement,
+  'two-owners': twoOwners,
+  'early-timer': earlyTimer,
+  'aborted-read': abortedRead,
+  'reversed-verdict': reversedVerdict,
+  'no-progress': ({ stalls }) => stalls,
+};
+
+export interface Finding {
+  check: string;
+  violations: number;
+  /** That of the first few. */
+  evidence: string[];
+}
+
+export interface Report {
+  messages: Record<Outcome, number>;
+  stored: number;
+  handlerCalls: number;
+  checks: Finding[];
+}
+
+export function judge(history: History): Report {
+  const messages = { ok: 0, failed: 0, unknown: 0 };
+  for (const sent of history.sent) messages[outcomeOf(sent)]++;
+  return {
+    messages,
+    stored: history.log?.messages.length ?? 0,
+    handlerCalls: history.groups.reduce((sum, { handlings }) => sum + handlings.length, 0),
+    checks: Object.entries(CHECKS).map(([check, find]) => {
+      const finding: Finding = { check, violations: 0, evidence: [] };
+      for (const sentence of find(history)) if (finding.violations++ < EXAMPLES) finding.evidence.push(sentence);
+      return finding;
+    }),
+  };
+}
+
+export function violated({ checks }: Report): Finding[] {
+  return checks.filter(({ violations }) => violations > 0);
+}
+
+function outcomeOf({ outcomes }: Sent): Outcome {
+  return outcomes.includes('ok') ? 'ok' : outcomes.includes('unknown') ? 'unknown' : 'failed';
+}
