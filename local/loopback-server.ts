@@ -72,7 +72,7 @@ export function refuse(response: ServerResponse, error: ContrailError): void {
   response.writeHead(problem.status, { 'content-type': 'application/problem+json' }).end(JSON.stringify(problem));
 }
 
-function listenError(port: number, cause: unknown): ContrailError {
+export function listenError(port: number, cause: unknown): ContrailError {
   return (cause as NodeJS.ErrnoException).code === 'EADDRINUSE'
     ? new ContrailError('CONFLICT', `Port ${port} is in use; stop what listens there or choose another port`, { cause })
     : new ContrailError('INVALID_ARGUMENT', `Cannot listen on port ${port}: ${messageOf(cause)}`, { cause });
