@@ -33,6 +33,8 @@ const KINESIS_PATH = '/kinesis';
 export interface Observers {
   logger: Logger;
   metrics: Metrics;
+  /** Runs around each invocation, for whoever counts what Lambda would bill. */
+  invoking?<T>(name: string, trigger: 'call' | 'schedule' | 'queue' | 'stream', run: () => Promise<T>): Promise<T>;
 }
 
 export interface Wiring extends Observers {
@@ -67,19 +69,28 @@ export function wireFunctions({
   callUser,
   logger,
   metrics,
+  invoking = (_name, _trigger, run) => run(),
 }: Wiring): LocalFunctions {
   const services = new Map<string, ApiFunction>();
   const stopped = new Set<string>();
-  const triggers = deliveryTriggers(() => delivery, runtime, logger);
+  const triggers = deliveryTriggers(
+    () => ({
+      ...delivery,
+      onPublished: (topicIds) => invoking('delivery', 'stream', () => delivery.onPublished(topicIds)),
+      wake: (timer, deadline) => invoking('delivery', 'queue', () => delivery.wake(timer, deadline)),
+    }),
+    runtime,
+    logger,
+  );
   const dynamo = dynamoClient({ ...LOCAL_AWS, endpoint: emulators.dynamoEndpoint });
   const common = {
     runtime,
     logger,
-    invoke: ((functionName, event) =>
-      services.get(functionName)?.(event) ??
-      Promise.reject(
-        new ContrailError('NOT_FOUND', `There is no function ${quote(functionName)}`),
-      )) satisfies Resources['invoke'],
+    invoke: (async (functionName, event) => {
+      const service = services.get(functionName);
+      if (!service) throw new ContrailError('NOT_FOUND', `There is no function ${quote(functionName)}`);
+      return invoking(functionName, 'call', () => service(event));
+    }) satisfies Resources['invoke'],
     wakeDelivery: triggers.wake,
     coordinatorFunction: 'coordinator',
     nameServerFunction: 'name-server',
@@ -100,7 +111,9 @@ export function wireFunctions({
   const cells = brokers.map((brokerName) => {
     const ifRunning = (work: () => Promise<void>) => async (): Promise<void> =>
       stopped.has(brokerName) ? undefined : work();
-    const wakeups = wakeQueue(runtime, (timers) => ifRunning(() => timer.wake(timers))());
+    const wakeups = wakeQueue(runtime, (timers) =>
+      ifRunning(() => invoking('timer', 'queue', () => timer.wake(timers)))(),
+    );
     const resources: Resources = {
       ...common,
       brokerName,
@@ -122,7 +135,7 @@ export function wireFunctions({
   const scheduled = (name: 'broker-heartbeat' | 'broker-expiry' | 'timer' | 'delivery', run: Job['run']): Job => ({
     name,
     everyMs: FUNCTIONS[name].everyMs,
-    run,
+    run: () => invoking(name, 'schedule', run),
   });
   // The heartbeats first, or a jump of the clock would expire a healthy broker.
   const jobs = [
