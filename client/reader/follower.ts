@@ -5,6 +5,7 @@ import { SECOND_MS } from '../../shared/time.ts';
 import { asBuffer } from '../../shared/wire/bytes.ts';
 import { type DayKey, unseal } from '../../shared/wire/seal.ts';
 import { Wakeup } from '../signals.ts';
+import { Downloads } from './downloads.ts';
 import type { TopicLink } from './link.ts';
 import type { QueueSource } from './queue-source.ts';
 import type { Streams } from './streams.ts';
@@ -20,6 +21,7 @@ export class Follower {
   readonly #link: TopicLink;
   readonly #sources: ReadonlyMap<number, QueueSource>;
   readonly #signal: AbortSignal;
+  readonly #downloads: Downloads;
   readonly #trouble = new Wakeup();
   #keys: DayKey[] = [];
   #streaming = true;
@@ -30,6 +32,7 @@ export class Follower {
     this.#link = link;
     this.#sources = sources;
     this.#signal = signal;
+    this.#downloads = new Downloads(sources, link.api.runtime, signal);
   }
 
   /** Runs until the signal aborts or the topic can no longer be read, and then rejects. */
@@ -68,7 +71,9 @@ export class Follower {
 
   readonly #onRecord = (data: Uint8Array): void => {
     try {
-      for (const frame of unseal(asBuffer(data), this.#keys)) this.#sources.get(frame.queue)?.offer(frame);
+      const { frames, link } = unseal(asBuffer(data), this.#keys);
+      if (link) this.#downloads.follow(link, frames);
+      else for (const frame of frames) this.#sources.get(frame.queue)?.offer(frame);
     } catch {
       // Under a key that is newer than ours, or not the broker's work at all. The next heads settle which.
       this.recheck();

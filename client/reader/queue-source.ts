@@ -1,6 +1,7 @@
 import { isRetryable } from '../../shared/errors.ts';
 import { KIB, MIB } from '../../shared/limits.ts';
 import type { StoredMessage } from '../../shared/message.ts';
+import type { BatchSize } from '../../shared/wire/announcement.ts';
 import type { ReadResult } from '../../shared/wire/envelopes.ts';
 import { endOf, type Frame, type FullFrame, isFull, openFrame } from '../../shared/wire/frame.ts';
 import type { Fetched, Source } from '../prefetch/source.ts';
@@ -14,6 +15,12 @@ const OVERHEAD_BYTES = 256;
 
 const CARRIED_BYTES = 8 * MIB;
 const LARGEST_CARRIED_FRAME_BYTES = 65 * KIB;
+
+/** A frame from the stream. */
+interface Carried extends BatchSize, Pick<Frame, 'offset' | 'count'> {
+  /** Its batch may still be on its way from S3, and may not come. */
+  whole: FullFrame | Promise<FullFrame | undefined>;
+}
 
 export interface QueueSourceOptions {
   link: TopicLink;
@@ -36,8 +43,10 @@ export class QueueSource implements Source<StoredMessage, number> {
   /** Offsets below this are in the log, and not worth waiting for on the stream. */
   #inLog: number;
   /** Sorted by offset. */
-  #carried: FullFrame[] = [];
+  #carried: Carried[] = [];
   #carriedBytes = 0;
+  /** Offsets below this have been fetched. */
+  #fetched = 0;
 
   constructor(options: QueueSourceOptions) {
     this.#options = options;
@@ -46,13 +55,21 @@ export class QueueSource implements Source<StoredMessage, number> {
 
   /** Takes a frame from the stream. Of one that there is no room for, only the position is kept. */
   offer(frame: Frame): void {
+    const size = { length: frame.batch?.bytes.length ?? 0, rawBytes: frame.batch?.rawBytes ?? 0 };
+    if (isFull(frame) && this.wants(frame, size)) this.expect(frame, size, frame);
+    else this.reach(endOf(frame));
+  }
+
+  wants(frame: Frame, size: BatchSize): boolean {
     const room = Math.max(CARRIED_BYTES / this.#options.sharedBy, LARGEST_CARRIED_FRAME_BYTES);
-    if (!isFull(frame) || this.#carriedBytes + footprint(frame) > room) {
-      this.reach(endOf(frame));
-      return;
-    }
-    this.#carried.splice(this.#carried.findLastIndex(({ offset }) => offset <= frame.offset) + 1, 0, frame);
-    this.#carriedBytes += footprint(frame);
+    return endOf(frame) > this.#fetched && this.#carriedBytes + footprint(size) <= room;
+  }
+
+  /** Takes a frame that it wants. */
+  expect({ offset, count }: Frame, size: BatchSize, whole: Carried['whole']): void {
+    const place = this.#carried.findLastIndex((earlier) => earlier.offset <= offset) + 1;
+    this.#carried.splice(place, 0, { ...size, offset, count, whole });
+    this.#carriedBytes += footprint(size);
     this.#news.notify();
   }
 
@@ -79,7 +96,7 @@ export class QueueSource implements Source<StoredMessage, number> {
 
   async fetch(offset: number, signal: AbortSignal): Promise<Fetched<StoredMessage, number>> {
     const { follow, head } = this.#options;
-    const { start, frames } = this.#fromStream(offset) ?? (await this.#fromLog(offset, signal));
+    const { start, frames } = (await this.#fromStream(offset)) ?? (await this.#fromLog(offset, signal));
     const messages = (await Promise.all(frames.map((frame) => openFrame(frame, start)))).flat();
     const position = start + messages.length;
     return {
@@ -96,13 +113,15 @@ export class QueueSource implements Source<StoredMessage, number> {
     return this.#options.follow && isRetryable(error) ? 'retry' : 'fatal';
   }
 
-  #fromStream(start: number): ReadResult | undefined {
+  async #fromStream(start: number): Promise<ReadResult | undefined> {
     const frames: FullFrame[] = [];
     let next = start;
     let bytes = 0;
-    for (const frame of this.#carried) {
-      if (frame.offset > next || bytes >= this.fetchBytes) break;
-      if (endOf(frame) <= next) continue;
+    for (const carried of [...this.#carried]) {
+      if (carried.offset > next || bytes >= this.fetchBytes) break;
+      if (endOf(carried) <= next) continue;
+      const frame = await carried.whole;
+      if (!frame) break;
       frames.push(frame);
       next = endOf(frame);
       bytes += frame.batch.rawBytes;
@@ -120,11 +139,12 @@ export class QueueSource implements Source<StoredMessage, number> {
   }
 
   #dropBelow(offset: number): void {
+    this.#fetched = offset;
     const kept = this.#carried.findIndex((frame) => endOf(frame) > offset);
     for (const frame of this.#carried.splice(0, kept === -1 ? Infinity : kept)) this.#carriedBytes -= footprint(frame);
   }
 }
 
-function footprint({ batch }: FullFrame): number {
-  return batch.bytes.length + OVERHEAD_BYTES;
+function footprint({ length }: BatchSize): number {
+  return length + OVERHEAD_BYTES;
 }

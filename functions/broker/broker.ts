@@ -32,11 +32,12 @@ export interface Broker {
 
 export function openBroker(resources: BrokerResources): Broker {
   const { brokerName, database, s3, bucket, runtime, wake, invoke } = resources;
+  const log = openLog(resources);
   return {
     name: brokerName,
-    log: openLog(resources),
+    log,
     catalog: new Catalog(database, runtime),
-    stream: new Stream(resources),
+    stream: new Stream(resources, log.segments),
     waiting: new WaitingRows(database, runtime),
     parcels: new Parcels(s3, bucket),
     peers: new Peers(brokerName, database, invoke, runtime),
@@ -55,7 +56,7 @@ export function appendToTopic(
     { topicId: topic.id, retentionMs: topic.retentionMs, requestHash, parts },
     {
       onRetentionRaised: () => broker.catalog.forget(topic.name),
-      announce: (frames) => broker.stream.announce(topic, frames),
+      announce: (frames, segment) => broker.stream.announce(topic, frames, segment),
     },
   );
 }

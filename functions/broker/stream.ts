@@ -4,13 +4,15 @@ import type { StreamLocation } from '../../shared/api/models.ts';
 import { KIB } from '../../shared/limits.ts';
 import type { Runtime } from '../../shared/runtime.ts';
 import { DAY_MS, MINUTE_MS } from '../../shared/time.ts';
+import type { Announcement } from '../../shared/wire/announcement.ts';
 import type { FullFrame } from '../../shared/wire/frame.ts';
 import { type DayKey, seal } from '../../shared/wire/seal.ts';
+import type { Segments } from '../log/segments.ts';
 import { type AwsTarget, clientConfig } from '../platform/aws.ts';
 import type { Logger } from '../platform/logger.ts';
 import type { Topic } from './catalog.ts';
 
-/** A shard takes 1 MiB a second for all topics together, so larger requests send only their positions. */
+/** A shard takes 1 MiB a second for all topics together, so larger requests send a link to their segment. */
 const CARRIED_BYTES = 64 * KIB;
 /** The publisher waits for the put, and a reader gets from the log whatever the stream lacks. */
 const PUT_TIMEOUT_MS = 500;
@@ -30,9 +32,11 @@ export interface StreamResources {
 /** Tells following readers of each commit. */
 export class Stream {
   readonly #resources: StreamResources;
+  readonly #segments: Segments;
 
-  constructor(resources: StreamResources) {
+  constructor(resources: StreamResources, segments: Segments) {
     this.#resources = resources;
+    this.#segments = segments;
   }
 
   get location(): StreamLocation {
@@ -40,12 +44,10 @@ export class Stream {
   }
 
   /** Never throws: the messages are already stored. */
-  async announce(topic: Topic, frames: readonly FullFrame[]): Promise<void> {
+  async announce(topic: Topic, frames: FullFrame[], segment: string | undefined): Promise<void> {
     const { kinesis, stream, runtime, logger } = this.#resources;
-    const bytes = frames.reduce((sum, { batch }) => sum + batch.bytes.length, 0);
-    const carried = bytes <= CARRIED_BYTES ? frames : frames.map((frame) => ({ ...frame, batch: undefined }));
-    const Data = seal(carried, dayKey(topic, dayOf(runtime.now())));
     try {
+      const Data = seal(await this.#announcement(frames, segment), dayKey(topic, dayOf(runtime.now())));
       await kinesis.send(new PutRecordCommand({ StreamName: stream.name, PartitionKey: topic.id, Data }));
     } catch (error) {
       logger.warn('A stream record was not sent; followers will read the log', { error });
@@ -57,6 +59,13 @@ export class Stream {
     const now = this.#resources.runtime.now();
     const days = new Set([dayOf(now - KEY_OVERLAP_MS), dayOf(now + KEY_OVERLAP_MS)]);
     return [...days].map((day) => dayKey(topic, day));
+  }
+
+  async #announcement(frames: FullFrame[], segment: string | undefined): Promise<Announcement> {
+    const sizes = frames.map(({ batch }) => ({ length: batch.bytes.length, rawBytes: batch.rawBytes }));
+    if (!segment || sizes.reduce((sum, { length }) => sum + length, 0) <= CARRIED_BYTES) return { frames };
+    const link = { url: await this.#segments.link(segment), sizes };
+    return { frames: frames.map((frame) => ({ ...frame, batch: undefined })), link };
   }
 }
 

@@ -27,7 +27,7 @@ export interface AppendHooks {
   /** The request's `retentionMs` was out of date. */
   onRetentionRaised?(): void;
   /** Runs after the commits, during the folds. It must not throw. */
-  announce?(frames: FullFrame[]): Promise<void>;
+  announce?(frames: FullFrame[], segment: string | undefined): Promise<void>;
 }
 
 /**
@@ -55,7 +55,7 @@ export async function reserve({ rows, runtime }: Log, batchId: string, requestHa
 
 async function tryAppend(log: Log, request: AppendRequest, hooks: AppendHooks): Promise<FullFrame[]> {
   const { topicId, retentionMs, requestHash } = request;
-  const { stored, uploaded } = log.segments.store(topicId, retentionMs, request.parts);
+  const { stored, segment, uploaded } = log.segments.store(topicId, retentionMs, request.parts);
   const parts = stored.map((part) => {
     const writer = new PartWriter(log, { ...part, topicId, requestHash, retentionMs, uploaded });
     return { writer, batch: part.batch };
@@ -77,7 +77,7 @@ async function tryAppend(log: Log, request: AppendRequest, hooks: AppendHooks): 
         )
       : undefined,
   );
-  await Promise.all([hooks.announce?.(frames), ...folds]);
+  await Promise.all([hooks.announce?.(frames, segment), ...folds]);
   return frames;
 }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Readable } from 'node:stream';
 import { GetObjectCommand, type GetObjectCommandInput, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
+import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { KIB } from '../../shared/limits.ts';
 import { SECOND_MS } from '../../shared/time.ts';
 import { asBuffer } from '../../shared/wire/bytes.ts';
@@ -10,6 +11,7 @@ import { segmentClassFor } from './lifetimes.ts';
 /** One S3 put costs as much as eight DynamoDB write units. */
 export const INLINE_BYTES = 8 * KIB;
 const TIMEOUT_MS = 8 * SECOND_MS;
+const LINK_SECONDS = 300;
 
 /** A batch's bytes, or where they are in a segment. */
 export type Payload = Uint8Array | { segment: string; start: number; length: number };
@@ -20,6 +22,8 @@ interface Packed {
 
 interface Stored<Part> {
   stored: (Part & { payload: Payload })[];
+  /** Holds the batches in their order, unless they are inline. */
+  segment?: string;
   uploaded: Promise<unknown>;
 }
 
@@ -55,7 +59,11 @@ export class Segments {
       return { ...part, payload };
     });
     const put = new PutObjectCommand({ Bucket: this.#bucket, Key: segment, Body: Buffer.concat(pieces) });
-    return { stored, uploaded: this.#s3.send(put) };
+    return { stored, segment, uploaded: this.#s3.send(put) };
+  }
+
+  link(segment: string): Promise<string> {
+    return linkTo(this.#s3, { Bucket: this.#bucket, Key: segment }, LINK_SECONDS);
   }
 
   /** Undefined if the segment is gone. */
@@ -64,6 +72,11 @@ export class Segments {
     const { segment, start, length } = payload;
     return download(this.#s3, { Bucket: this.#bucket, Key: segment, Range: `bytes=${start}-${start + length - 1}` });
   }
+}
+
+/** A URL that reads one object with this function's rights. Signing it takes no call. */
+export function linkTo(s3: S3Client, input: GetObjectCommandInput, seconds: number): Promise<string> {
+  return getSignedUrl(s3, new GetObjectCommand(input), { expiresIn: seconds });
 }
 
 /** Undefined if there is no such object. */

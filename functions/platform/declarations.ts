@@ -98,7 +98,8 @@ export const FUNCTIONS = {
       batches: ['GetItem', 'PutItem'],
       waiting: ['GetItem', 'BatchGetItem', 'Query', 'PutItem', 'UpdateItem'],
     },
-    segments: ['PutObject'],
+    // It signs links to the segments that it writes.
+    segments: ['GetObject', 'PutObject'],
     parcels: ['GetObject', 'PutObject', 'DeleteObject'],
     wakeQueue: ['send', 'receive'],
     stream: ['PutRecord'],

@@ -5,7 +5,8 @@ import { RunningWork } from '../sequencing.ts';
 import { AwsError, readBody } from './aws-request.ts';
 import { ObjectFolder } from './object-folder.ts';
 
-const OBJECT_URL = /^\/([^/?]+)\/([^?]+)(?:\?x-id=(?:Put|Get|Delete)Object)?$/;
+/** A presigned URL has its signature in the query, which goes unchecked like any other. */
+const OBJECT_URL = /^\/([^/?]+)\/([^?]+)(?:\?(?:x-amz-[\w-]+=[^&]*&)*x-id=(?:Put|Get|Delete)Object)?$/i;
 const BYTE_RANGE = /^bytes=(\d+)-(\d+)$/;
 
 /** Any other header of these families asks for something that would be ignored: a condition, a copy, metadata. */

@@ -1,10 +1,10 @@
 // A Kinesis record. One stream serves all of a broker's topics, so each record is sealed under a key that only
 // readers of its topic are given:
 //
-//   u8 version | u32 day of the key | 12-byte nonce | 16-byte tag | frames, AES-256-GCM
+//   u8 version | u32 day of the key | 12-byte nonce | 16-byte tag | announcement, AES-256-GCM
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
+import { type Announcement, decodeAnnouncement, encodeAnnouncement } from './announcement.ts';
 import { ByteReader, uints } from './bytes.ts';
-import { decodeFrames, encodeFrames, type Frame } from './frame.ts';
 
 const VERSION = 1;
 const CIPHER = 'aes-256-gcm';
@@ -17,15 +17,15 @@ export interface DayKey {
   key: Buffer;
 }
 
-export function seal(frames: readonly Frame[], { day, key }: DayKey): Buffer {
+export function seal(announcement: Announcement, { day, key }: DayKey): Buffer {
   const nonce = randomBytes(NONCE_BYTES);
   const cipher = createCipheriv(CIPHER, key, nonce);
-  const sealed = [cipher.update(Buffer.concat(encodeFrames(frames))), cipher.final()];
+  const sealed = [cipher.update(encodeAnnouncement(announcement)), cipher.final()];
   return Buffer.concat([uints([VERSION, 1], [day, 4]), nonce, cipher.getAuthTag(), ...sealed]);
 }
 
 /** Throws if the record is damaged, forged, or sealed under none of `keys`. */
-export function unseal(record: Buffer, keys: readonly DayKey[]): Frame[] {
+export function unseal(record: Buffer, keys: readonly DayKey[]): Announcement {
   const reader = new ByteReader(record);
   reader.version('stream record', VERSION);
   const day = reader.uint(4);
@@ -33,6 +33,5 @@ export function unseal(record: Buffer, keys: readonly DayKey[]): Frame[] {
   if (!key) throw new Error(`No key for day ${day}`);
   const decipher = createDecipheriv(CIPHER, key, reader.bytes(NONCE_BYTES), { authTagLength: TAG_BYTES });
   decipher.setAuthTag(reader.bytes(TAG_BYTES));
-  const frames = Buffer.concat([decipher.update(reader.bytes(reader.remaining)), decipher.final()]);
-  return decodeFrames(new ByteReader(frames));
+  return decodeAnnouncement(Buffer.concat([decipher.update(reader.bytes(reader.remaining)), decipher.final()]));
 }

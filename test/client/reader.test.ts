@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { getEventListeners } from 'node:events';
 import { ListShardsCommand, PutRecordCommand, SplitShardCommand } from '@aws-sdk/client-kinesis';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { MIB } from '../../shared/limits.ts';
 import { bodiesOf, collect, numbered, useDeployment } from '../support/deployment.ts';
 import { kinesisError, startProxy } from '../support/proxy.ts';
@@ -131,12 +131,43 @@ describe('a follower', () => {
     expect(bodiesOf(await reading)).toEqual(numbered(160));
   });
 
-  test('reads a large request from the log, because only its position is on the stream', async () => {
-    const follower = await follow();
-    const body = randomBytes(100_000).toString('hex');
-    await follower.topic.publish(body);
-    await expect.poll(() => follower.seen.length).toBe(1);
-    expect([follower.seen[0].body === body, follower.proxy.named(LOG_READ).length]).toEqual([true, 1]);
+  describe('of requests too large for the stream', () => {
+    const large = () => numbered(20).map((key) => ({ key, body: randomBytes(5000).toString('hex') }));
+    function onDownload(handle) {
+      const { fetch } = globalThis;
+      const downloads = [];
+      const spy = vi.spyOn(globalThis, 'fetch').mockImplementation((url, init) => {
+        if (!url.includes('X-Amz-Signature')) return fetch(url, init);
+        downloads.push(url);
+        return handle(() => fetch(url, init));
+      });
+      onTestFinished(() => spy.mockRestore());
+      return downloads;
+    }
+    async function publishTwice(follower) {
+      for (const count of [20, 40]) {
+        await follower.topic.publishBatch(large());
+        await expect.poll(() => follower.seen.length).toBe(count);
+      }
+      await follower.expectAllInOrder();
+    }
+
+    test('gets each with one call to S3, whatever its number of queues', async () => {
+      const follower = await follow({ queues: 4 });
+      const downloads = onDownload((forward) => forward());
+      await publishTwice(follower);
+      expect([downloads.length, follower.proxy.named(LOG_READ).length]).toEqual([2, 0]);
+    });
+
+    test.each([
+      ['cannot be reached', () => Promise.reject(new TypeError('fetch failed'))],
+      ['refuses', async () => new Response('<Error/>', { status: 403 })],
+    ])('reads the log, and leaves S3 alone for a while, if that %s', async (_how, answer) => {
+      const follower = await follow({ queues: 4 });
+      const downloads = onDownload(answer);
+      await publishTwice(follower);
+      expect(downloads).toHaveLength(1);
+    });
   });
 
   test('stays complete and in order when records are dropped, repeated, reordered and forged', async () => {

@@ -24,6 +24,8 @@ const SPARE_GRANTS = [
   /(broker|timer)-function dynamodb:Query \S+-waiting$/,
   /broker-function dynamodb:Query \S+byTime$/,
   /timer-function dynamodb:Query \S+byTopic$/,
+  // Followers use this one, through the links that the timer signs.
+  /timer-function s3:GetObject \S+segments\/\*$/,
 ];
 const COMMITS_TO_FOLD = 2 * PAGE_ENTRIES;
 
@@ -266,7 +268,7 @@ describe('a caller', () => {
 
     expect(record.includes(body)).toBe(false);
     expect(() => unseal(record, foreign)).toThrow('unable to authenticate');
-    expect(unseal(record, own)[0].batch.bytes.includes(body)).toBe(true);
+    expect(unseal(record, own).frames[0].batch.bytes.includes(body)).toBe(true);
   });
 });
 

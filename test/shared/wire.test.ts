@@ -90,8 +90,10 @@ test('a sealed record opens only unchanged, and only under its own key', async (
     { batchId: 'ab'.repeat(12), queue: 3, offset: 2 ** 40, count: 1, stamp: 5, expiresAt: 9, notices: 2, batch },
   ];
   const key = { day: 7, key: randomBytes(32) };
-  const record = seal(frames, key);
-  expect(unseal(record, [key])).toEqual(frames);
+  const link = { url: 'https://bucket.example/secret', sizes: [{ length: 70_000, rawBytes: 2 ** 24 }] };
+  const record = seal({ frames, link }, key);
+  expect(unseal(record, [key])).toEqual({ frames, link });
+  expect(record.includes(link.url)).toBe(false);
   expect(record.includes(batch.bytes)).toBe(false);
   expect(() => unseal(record, [{ day: 7, key: randomBytes(32) }])).toThrow();
   expect(() => unseal(record, [{ ...key, day: 8 }])).toThrow('No key for day 7');
