@@ -82,7 +82,7 @@ export function wireFunctions({
     runtime,
     logger,
   );
-  const dynamo = dynamoClient({ ...LOCAL_AWS, endpoint: emulators.dynamoEndpoint });
+  const dynamo = dynamoClient(emulators.dynamo);
   const common = {
     runtime,
     logger,

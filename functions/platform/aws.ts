@@ -1,16 +1,17 @@
 import { NodeHttpHandler } from '@smithy/node-http-handler';
-import type { AwsCredentialIdentity } from '@smithy/types';
+import type { AwsCredentialIdentity, RequestSigner } from '@smithy/types';
 
-/** Empty in Lambda, where the environment supplies all three. */
+/** Empty in Lambda, where the environment supplies what is needed. */
 export interface AwsTarget {
   endpoint?: string;
   region?: string;
   credentials?: AwsCredentialIdentity;
+  requestHandler?: Pick<NodeHttpHandler, 'handle'>;
+  signer?: RequestSigner;
 }
 
 export interface ClientConfig extends AwsTarget {
   maxAttempts: number;
-  requestHandler: NodeHttpHandler;
 }
 
 /** Left alone, an AWS client waits for ever, and its `requestTimeout` only warns. */
@@ -26,7 +27,7 @@ export function clientConfig(
     httpAgent: agent,
     httpsAgent: agent,
   });
-  return { ...target, maxAttempts, requestHandler };
+  return { maxAttempts, requestHandler, ...target };
 }
 
 const THROTTLES = [

@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import { CreateTableCommand, DynamoDBClient, type KeySchemaElement } from '@aws-sdk/client-dynamodb';
 import { create, type Store } from 'dynalite/db/index.js';
+import type { AwsTarget } from '../../functions/platform/aws.ts';
 import type { KeyAttribute, TableDeclaration } from '../../functions/platform/tables.ts';
 import { LOCAL_AWS } from '../../shared/loopback.ts';
 import { listenOnLoopback } from '../loopback-server.ts';
@@ -11,6 +12,8 @@ import { operationsOf } from './operations.ts';
 
 export interface DynamoEmulator {
   endpoint: string;
+  /** For a client in this process. */
+  target: AwsTarget;
   sweep(): Promise<void>;
   close(): Promise<void>;
 }
@@ -26,7 +29,8 @@ export async function startDynamo(
   const { validate, run } = operationsOf('dynalite', store);
   const service = jsonService('1.0', (operation, input) => run(operation, validate(operation, input)));
   const server = await listenOnLoopback(0, service.listener);
-  const client = new DynamoDBClient({ ...LOCAL_AWS, endpoint: server.endpoint });
+  const target = { ...LOCAL_AWS, ...service.inProcess, endpoint: server.endpoint };
+  const client = new DynamoDBClient({ ...target });
 
   async function sweep(): Promise<void> {
     for (const [name, table] of Object.entries(tables)) await deleteExpiredItems(client, name, table, now());
@@ -45,7 +49,7 @@ export async function startDynamo(
     await close();
     throw error;
   }
-  return { endpoint: server.endpoint, sweep, close };
+  return { endpoint: server.endpoint, target, sweep, close };
 }
 
 async function ensureTable(store: Store, client: DynamoDBClient, name: string, table: TableDeclaration): Promise<void> {

@@ -1,5 +1,6 @@
 import { mkdir } from 'node:fs/promises';
 import type { RequestListener } from 'node:http';
+import type { AwsTarget } from '../../functions/platform/aws.ts';
 import { DEFAULTS } from '../../shared/limits.ts';
 import { dataPath } from '../data-folder.ts';
 import { ofBroker, tablesOf } from '../names.ts';
@@ -22,6 +23,8 @@ export interface EmulatorOptions {
 
 export interface Emulators {
   dynamoEndpoint: string;
+  /** Reaches the same tables from this process, with no socket. */
+  dynamo: AwsTarget;
   /** Clients need `forcePathStyle`. */
   s3Endpoint: string;
   /** Answers on any path. Clients need `NodeHttpHandler`, because their default is HTTP/2. */
@@ -67,7 +70,14 @@ export async function startEmulators({
         brokers.map((broker) => ofBroker(LOCAL_STREAM, broker)),
       ),
     );
-    return { dynamoEndpoint: dynamo.endpoint, s3Endpoint: s3.endpoint, kinesis: kinesis.listener, sweep, close };
+    return {
+      dynamoEndpoint: dynamo.endpoint,
+      dynamo: dynamo.target,
+      s3Endpoint: s3.endpoint,
+      kinesis: kinesis.listener,
+      sweep,
+      close,
+    };
   } catch (error) {
     await close();
     throw error;

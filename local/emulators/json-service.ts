@@ -1,11 +1,17 @@
 import type { IncomingMessage, RequestListener } from 'node:http';
+import type { HttpRequest, HttpResponse } from '@smithy/types';
+import type { AwsTarget } from '../../functions/platform/aws.ts';
 import { RunningWork } from '../sequencing.ts';
 import { AwsError, readBody } from './aws-request.ts';
 
 export type Call = (operation: string, input: object) => Promise<object | undefined>;
 
+type Request = Pick<IncomingMessage, 'method' | 'headers'>;
+
 export interface JsonService {
   listener: RequestListener;
+  /** Settings for a client in this process. Without a socket and a signature, a call takes under half the CPU. */
+  inProcess: AwsTarget;
   /** Refuses further calls and waits for the running ones. */
   close(): Promise<void>;
 }
@@ -17,27 +23,39 @@ export interface JsonService {
 export function jsonService(protocolVersion: '1.0' | '1.1', call: Call): JsonService {
   const running = new RunningWork();
   let closed = false;
+  const headers = { 'content-type': `application/x-amz-json-${protocolVersion}` };
 
-  async function answer(request: IncomingMessage): Promise<object | undefined> {
+  async function answer(request: Request, body: () => Promise<Buffer>): Promise<object | undefined> {
     const operation = String(request.headers['x-amz-target']).split('.')[1];
     if (request.method !== 'POST' || operation === undefined) {
       throw new AwsError(400, 'UnknownOperationException', 'Expected a POST with an X-Amz-Target header');
     }
-    const input = parseInput(await readBody(request));
+    const input = parseInput(await body());
     if (closed) throw new AwsError(503, 'ServiceUnavailable', 'The emulator has stopped');
     return running.add(call(operation, input));
   }
 
+  async function reply(request: Request, body: () => Promise<Buffer>): Promise<HttpResponse> {
+    try {
+      return { statusCode: 200, headers, body: Buffer.from(JSON.stringify((await answer(request, body)) ?? {})) };
+    } catch (error) {
+      const { status, code, message } = AwsError.from(error);
+      return { statusCode: status, headers, body: Buffer.from(JSON.stringify({ __type: code, message })) };
+    }
+  }
+
   return {
     async listener(request, response) {
-      response.setHeader('content-type', `application/x-amz-json-${protocolVersion}`);
-      try {
-        response.end(JSON.stringify((await answer(request)) ?? {}));
-      } catch (error) {
-        const { status, code, message } = AwsError.from(error);
-        response.statusCode = status;
-        response.end(JSON.stringify({ __type: code, message }));
-      }
+      const { statusCode, body } = await reply(request, () => readBody(request));
+      response.writeHead(statusCode, { ...headers, 'content-length': body.length }).end(body);
+    },
+    inProcess: {
+      requestHandler: {
+        handle: async (request: HttpRequest) => ({
+          response: await reply(request, async () => Buffer.concat([request.body])),
+        }),
+      },
+      signer: { sign: async (request) => request },
     },
     async close() {
       closed = true;
