@@ -70,6 +70,7 @@ export const ACCESS: Record<PublicOperation, readonly Access[]> = {
   putChecker: [],
   deleteChecker: [],
 
+  nimbus: [],
   health: [],
   openApi: [],
   listTopics: [],

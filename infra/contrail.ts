@@ -1,6 +1,7 @@
 import { Names, RemovalPolicy, Token } from 'aws-cdk-lib';
 import type { Alarm, Dashboard, IAlarmAction } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { type Construct, DependencyGroup, type IDependable } from 'constructs';
 import { DEFAULTS } from '../shared/limits.ts';
@@ -69,6 +70,8 @@ export class Contrail extends ContrailBase {
   readonly ready: IDependable;
   readonly alarms: Alarm[];
   readonly dashboard: Dashboard;
+  /** Runs every topology's code. It has no rights until it is granted those that your bolts need. */
+  readonly runner: LambdaFunction;
 
   constructor(scope: Construct, id: string, props: ContrailProps = {}) {
     super(scope, id);
@@ -88,6 +91,7 @@ export class Contrail extends ContrailBase {
     const links = new Links(this, 'Links', nameServer, brokers);
 
     this.endpoint = nameServer.api.apiEndpoint;
+    this.runner = nameServer.runner.lambda;
     this.attributes = {
       apiId: nameServer.api.apiId,
       deployment: options.deployment,

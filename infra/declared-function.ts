@@ -7,16 +7,17 @@ import { type FunctionOptions, type IFunction, RecursiveLoop } from 'aws-cdk-lib
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
-import { SEGMENT_PREFIX, WAITING_PREFIX } from '../functions/log/lifetimes.ts';
+import { SEGMENT_PREFIX, TOPOLOGY_PREFIX, WAITING_PREFIX } from '../functions/log/lifetimes.ts';
 import {
   FUNCTIONS,
   type FunctionDeclaration,
   type FunctionName,
+  type Invokable,
   type Setting,
   VARIABLES,
 } from '../functions/platform/declarations.ts';
 import { TABLES, type TableDeclaration, type TableId, tableVariable } from '../functions/platform/tables.ts';
-import type { Service } from '../shared/api/routes.ts';
+import { LIMITS } from '../shared/limits.ts';
 import { NodeFunction } from './node-function.ts';
 import type { Options } from './options.ts';
 
@@ -35,6 +36,13 @@ const SIZES: Record<FunctionName, FunctionOptions> = {
   coordinator: { memorySize: 1024, timeout: API_TIMEOUT },
   // It works through a long backlog by sending itself wake-ups, which Lambda would cut off as a loop.
   delivery: { memorySize: 1024, timeout: DELIVERY_TIMEOUT, recursiveLoop: RecursiveLoop.ALLOW },
+  // It holds an upload twice while it joins the chunks.
+  nimbus: { memorySize: 512, timeout: API_TIMEOUT, recursiveLoop: RecursiveLoop.ALLOW },
+  runner: {
+    memorySize: 1024,
+    timeout: Duration.seconds(LIMITS.topology.timeoutSecs),
+    recursiveLoop: RecursiveLoop.ALLOW,
+  },
   timer: { memorySize: 1024, timeout: SCHEDULED_TIMEOUT },
   'broker-heartbeat': { memorySize: 256, timeout: SCHEDULED_TIMEOUT },
   monitor: { memorySize: 512, timeout: SCHEDULED_TIMEOUT },
@@ -57,7 +65,7 @@ export interface Resources {
   readonly bucket?: IBucket;
   readonly stream?: IStream;
   readonly wakeQueue?: WakeQueue;
-  readonly services?: Partial<Record<Service, IFunction>>;
+  readonly services?: Partial<Record<Invokable, IFunction>>;
 }
 
 /** One of `FUNCTIONS`, with its environment, rights and triggers, except for its links to brokers. */
@@ -71,7 +79,17 @@ export class DeclaredFunction extends NodeFunction {
     super(scope, name, { options, folder: `bundles/${name}`, description: `Contrail ${name}`, ...SIZES[name] });
     this.name = name;
     this.declaration = FUNCTIONS[name];
-    const { settings, tables, segments, parcels, wakeQueue, stream, invokes = [], everyMs } = this.declaration;
+    const {
+      settings,
+      tables,
+      segments,
+      parcels,
+      topologies,
+      wakeQueue,
+      stream,
+      invokes = [],
+      everyMs,
+    } = this.declaration;
 
     for (const setting of settings) this.setVariable(VARIABLES[setting], this.need(resources.settings, setting));
     for (const [id, actions] of Object.entries(tables) as [TableId, readonly string[]][]) {
@@ -83,6 +101,7 @@ export class DeclaredFunction extends NodeFunction {
     }
     if (segments) this.allowObjects(segments, SEGMENT_PREFIX, this.need(resources, 'bucket'));
     if (parcels) this.allowObjects(parcels, WAITING_PREFIX, this.need(resources, 'bucket'));
+    if (topologies) this.allowObjects(topologies, TOPOLOGY_PREFIX, this.need(resources, 'bucket'));
     if (wakeQueue) this.useQueue(wakeQueue, this.need(resources, 'wakeQueue'));
     if (stream) this.allow('kinesis', stream, this.need(resources, 'stream').streamArn);
     for (const service of invokes.filter((each) => each !== 'broker')) {

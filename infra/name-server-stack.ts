@@ -1,6 +1,7 @@
 import { Duration, NestedStack } from 'aws-cdk-lib';
 import type { HttpApi } from 'aws-cdk-lib/aws-apigatewayv2';
 import type { Construct } from 'constructs';
+import type { Setting } from '../functions/platform/declarations.ts';
 import { COORDINATOR_TABLES, NAME_SERVER_TABLES } from '../functions/platform/tables.ts';
 import { createApi } from './api.ts';
 import { DELIVERY_TIMEOUT, DeclaredFunction, type Resources } from './declared-function.ts';
@@ -14,11 +15,12 @@ export class NameServerStack extends NestedStack {
   readonly tables: Resources['tables'];
   readonly server: DeclaredFunction;
   readonly delivery: DeclaredFunction;
+  readonly runner: DeclaredFunction;
   readonly provisioner: DeclaredFunction;
   readonly functions: DeclaredFunction[];
 
   constructor(scope: Construct, id: string, options: Options) {
-    super(scope, id, { description: 'Contrail: the HTTP API, the name server and consumer groups' });
+    super(scope, id, { description: 'Contrail: the HTTP API, the name server, consumer groups and topologies' });
     this.api = createApi(this, options);
     this.tables = createTables(this, { ...NAME_SERVER_TABLES, ...COORDINATOR_TABLES }, options);
     const bucket = createSegmentBucket(this, 'DeadLetters', options);
@@ -38,18 +40,16 @@ export class NameServerStack extends NestedStack {
       },
     };
     const coordinator = new DeclaredFunction(this, 'coordinator', own);
-    const withCoordinator: Resources = {
-      ...own,
-      settings: { ...own.settings, coordinatorFunction: coordinator.lambda.functionName },
-      services: { coordinator: coordinator.lambda },
-    };
+    const withCoordinator = offering(own, 'coordinatorFunction', coordinator);
     this.server = new DeclaredFunction(this, 'name-server', withCoordinator);
-    const resources: Resources = {
-      ...own,
-      settings: { ...withCoordinator.settings, nameServerFunction: this.server.lambda.functionName },
-      services: { ...withCoordinator.services, 'name-server': this.server.lambda },
-    };
-    this.delivery = new DeclaredFunction(this, 'delivery', resources);
+    this.runner = new DeclaredFunction(this, 'runner', own);
+    const resources = offering(
+      offering(withCoordinator, 'nameServerFunction', this.server),
+      'runnerFunction',
+      this.runner,
+    );
+    const nimbus = new DeclaredFunction(this, 'nimbus', resources);
+    this.delivery = new DeclaredFunction(this, 'delivery', offering(resources, 'nimbusFunction', nimbus));
     this.provisioner = new DeclaredFunction(this, 'provisioner', resources);
     new DeclaredFunction(this, 'broker-expiry', resources);
     new DeclaredFunction(this, 'monitor', resources);
@@ -57,5 +57,15 @@ export class NameServerStack extends NestedStack {
 
     new ServiceRoutes(this, 'Routes', { api: this.api, target: this.server });
     new ServiceRoutes(this, 'GroupRoutes', { api: this.api, target: coordinator });
+    new ServiceRoutes(this, 'NimbusRoutes', { api: this.api, target: nimbus });
   }
+}
+
+/** Lets the functions that come after one invoke it. */
+function offering(resources: Resources, setting: Setting, { name, lambda }: DeclaredFunction): Resources {
+  return {
+    ...resources,
+    settings: { ...resources.settings, [setting]: lambda.functionName },
+    services: { ...resources.services, [name]: lambda },
+  };
 }

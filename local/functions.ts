@@ -6,10 +6,10 @@ import { expireBrokers } from '../functions/broker-expiry/expire.ts';
 import { type HeartbeatResources, heartbeat } from '../functions/broker-heartbeat/heartbeat.ts';
 import { createCoordinator } from '../functions/coordinator/service.ts';
 import type { CallUser } from '../functions/delivery/callee.ts';
-import { createDelivery } from '../functions/delivery/delivery.ts';
-import type { GroupResources } from '../functions/groups/store.ts';
+import { createDelivery, type DeliveryResources } from '../functions/delivery/delivery.ts';
 import { s3Client } from '../functions/log/segments.ts';
 import { createNameServer, type NameServerResources } from '../functions/name-server/service.ts';
+import { createNimbus } from '../functions/nimbus/service.ts';
 import { dynamoClient } from '../functions/platform/database.ts';
 import { FUNCTIONS } from '../functions/platform/declarations.ts';
 import type { Logger } from '../functions/platform/logger.ts';
@@ -25,6 +25,7 @@ import { deliveryTriggers } from './delivery.ts';
 import { type Emulators, LOCAL_BUCKET, LOCAL_STREAM } from './emulators/index.ts';
 import { ofBroker, tableName } from './names.ts';
 import type { Job } from './scheduler.ts';
+import { RUNNER } from './user-functions.ts';
 import { wakeQueue } from './wake-queue.ts';
 
 /** Kinesis is served on the API's own port, so that a follower finds it again after a restart. */
@@ -45,7 +46,7 @@ export interface Wiring extends Observers {
   callUser: CallUser;
 }
 
-type Resources = HeartbeatResources & BrokerResources & NameServerResources & GroupResources;
+type Resources = HeartbeatResources & BrokerResources & NameServerResources & DeliveryResources;
 
 export interface LocalFunctions {
   /** Those of the default broker, and of the functions that there is one of. */
@@ -92,6 +93,9 @@ export function wireFunctions({
       return invoking(functionName, 'call', () => service(event));
     }) satisfies Resources['invoke'],
     wakeDelivery: triggers.wake,
+    callUser,
+    nimbusFunction: 'nimbus',
+    runnerFunction: RUNNER,
     coordinatorFunction: 'coordinator',
     nameServerFunction: 'name-server',
     s3: s3Client({ ...LOCAL_AWS, endpoint: emulators.s3Endpoint }),
@@ -130,8 +134,11 @@ export function wireFunctions({
   });
 
   const resources = cells.find((cell) => cell.resources.brokerName === DEFAULTS.broker)?.resources as Resources;
-  const delivery = createDelivery({ ...resources, callUser });
-  services.set('name-server', createNameServer(resources)).set('coordinator', createCoordinator(resources));
+  const delivery = createDelivery(resources);
+  services
+    .set('name-server', createNameServer(resources))
+    .set('coordinator', createCoordinator(resources))
+    .set('nimbus', createNimbus(resources));
   const scheduled = (name: 'broker-heartbeat' | 'broker-expiry' | 'timer' | 'delivery', run: Job['run']): Job => ({
     name,
     everyMs: FUNCTIONS[name].everyMs,

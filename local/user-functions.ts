@@ -1,9 +1,9 @@
 import { once, setMaxListeners } from 'node:events';
-import { resolve } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { Worker } from 'node:worker_threads';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
 import type { CallUser, Invocation } from '../functions/delivery/callee.ts';
 import { ContrailError, messageOf, quote } from '../shared/errors.ts';
+import { type Call, openProcess, openThread, type Sandbox } from './sandboxes.ts';
 
 /** The path of a module that exports `handler`, or the handler itself. */
 export type UserFunction = string | ((event: never, context: { getRemainingTimeInMillis(): number }) => unknown);
@@ -14,57 +14,59 @@ export interface UserFunctions {
   close(): Promise<void>;
 }
 
-/** A thread's whole program. It is text, so that it runs alike from the sources and from the built package. */
-const SANDBOX = `
-  const { parentPort, workerData } = require('node:worker_threads');
-  import(workerData).then((module) => {
-    const handler = module.handler ?? module.default?.handler;
-    if (typeof handler !== 'function') throw new Error('The module exports no handler function');
-    parentPort.on('message', async ({ event, deadline }) => {
-      const context = { getRemainingTimeInMillis: () => deadline - Date.now() };
-      parentPort.postMessage(JSON.stringify((await handler(JSON.parse(event), context)) ?? null));
-    });
-    parentPort.postMessage('null');
-  });`;
+/** Not a name that `--function` is likely to be given. */
+export const RUNNER = 'contrail:runner';
+/** Past this many processes at once, the runner is throttled, as it would be by Lambda. */
+const RUNNERS = 32;
+
+const RUNNER_PATH = join(
+  dirname(createRequire(import.meta.url).resolve('contrail-mq/package.json')),
+  'dist/bundles/runner/index.mjs',
+);
 
 /**
- * Stands in for Lambda. A module runs in threads, one call at a time in each, so one that throws, hangs or exits
- * cannot hurt the broker. Each is loaded once here, so that a module that is broken stops the start.
+ * Stands in for Lambda. A user's module runs in threads and the runner in processes, so code that throws, hangs or exits
+ * cannot hurt the broker. Each of the user's is loaded once here, so that a module that is broken stops the start.
  */
-export async function loadUserFunctions(functions: Readonly<Record<string, UserFunction>>): Promise<UserFunctions> {
+export async function loadUserFunctions(own: Readonly<Record<string, UserFunction>>): Promise<UserFunctions> {
+  const functions = new Map(Object.entries({ ...own, [RUNNER]: RUNNER_PATH }));
   const closing = new AbortController();
-  const threads = new Set<Worker>();
-  const idle = new Map<string, Worker[]>();
+  const sandboxes = new Set<Sandbox>();
+  const idle = new Map<string, Sandbox[]>();
+  let runners = 0;
 
-  async function reply(thread: Worker, signal: AbortSignal): Promise<string> {
-    const exited = once(thread, 'exit', { signal }).then(([code]) =>
-      Promise.reject(new Error(`The function exited with code ${code}`)),
+  async function reply({ events }: Sandbox, signal: AbortSignal): Promise<string> {
+    const exited = once(events, 'exit', { signal }).then(([code, killer]) =>
+      Promise.reject(
+        new Error(killer ? `The function was ended by ${killer}` : `The function exited with code ${code}`),
+      ),
     );
-    return (await Promise.race([once(thread, 'message', { signal }), exited]))[0];
+    return (await Promise.race([once(events, 'message', { signal }), exited]))[0];
   }
 
-  async function inThread(path: string, message: object | undefined, signal: AbortSignal): Promise<string> {
-    const warm = idle.get(path)?.filter((each) => threads.has(each)) ?? [];
+  async function inSandbox(path: string, call: Call | undefined, signal: AbortSignal): Promise<string> {
+    const warm = idle.get(path)?.filter((each) => sandboxes.has(each)) ?? [];
     idle.set(path, warm);
     const reused = warm.pop();
-    const thread = reused ?? new Worker(SANDBOX, { eval: true, workerData: pathToFileURL(resolve(path)).href });
+    const sandbox = reused ?? (path === RUNNER_PATH ? openProcess : openThread)(path);
     try {
       if (!reused) {
-        threads.add(thread.on('error', () => {}).on('exit', () => threads.delete(thread)));
-        await reply(thread, signal);
+        sandboxes.add(sandbox);
+        sandbox.events.on('error', () => {}).on('exit', () => sandboxes.delete(sandbox));
+        await reply(sandbox, signal);
       }
-      if (message) thread.postMessage(message);
-      const result = message ? await reply(thread, signal) : 'null';
-      idle.get(path)?.push(thread);
+      if (call) sandbox.send(call);
+      const result = call ? await reply(sandbox, signal) : 'null';
+      idle.get(path)?.push(sandbox);
       return result;
     } catch (error) {
-      await thread.terminate();
+      await sandbox.end();
       throw error;
     }
   }
 
   async function run(loaded: UserFunction, event: string, deadline: number, signal: AbortSignal): Promise<string> {
-    if (typeof loaded === 'string') return inThread(loaded, { event, deadline }, signal);
+    if (typeof loaded === 'string') return inSandbox(loaded, { event, deadline }, signal);
     const result = Promise.resolve(
       loaded(JSON.parse(event) as never, { getRemainingTimeInMillis: () => deadline - Date.now() }),
     );
@@ -73,10 +75,12 @@ export async function loadUserFunctions(functions: Readonly<Record<string, UserF
   }
 
   async function call(name: string, event: string, timeoutMs: number): Promise<Invocation> {
-    const loaded = Object.hasOwn(functions, name) ? functions[name] : undefined;
+    const loaded = functions.get(name);
     if (loaded === undefined || closing.signal.aborted) {
       return { outcome: loaded ? 'throttled' : 'unreachable', error: `No function ${quote(name)} is loaded` };
     }
+    if (name === RUNNER && runners >= RUNNERS) return { outcome: 'throttled', error: 'All runners are busy' };
+    if (name === RUNNER) runners++;
     const ended = new AbortController();
     const timer = setTimeout(() => ended.abort(), timeoutMs);
     closing.signal.addEventListener('abort', () => ended.abort(), { signal: ended.signal });
@@ -89,6 +93,7 @@ export async function loadUserFunctions(functions: Readonly<Record<string, UserF
         error: ended.signal.aborted ? `The function timed out after ${timeoutMs} ms` : messageOf(error),
       };
     } finally {
+      if (name === RUNNER) runners--;
       clearTimeout(timer);
       ended.abort();
     }
@@ -96,14 +101,14 @@ export async function loadUserFunctions(functions: Readonly<Record<string, UserF
 
   async function close(): Promise<void> {
     closing.abort();
-    await Promise.all(Array.from(threads, (thread) => thread.terminate()));
+    await Promise.all(Array.from(sandboxes, (sandbox) => sandbox.end()));
   }
 
   setMaxListeners(0, closing.signal);
-  for (const [name, loaded] of Object.entries(functions)) {
+  for (const [name, loaded] of Object.entries(own)) {
     if (typeof loaded !== 'string') continue;
     const ended = new AbortController();
-    await inThread(loaded, undefined, ended.signal)
+    await inSandbox(loaded, undefined, ended.signal)
       .catch(async (cause) => {
         await close();
         throw new ContrailError(

@@ -33,6 +33,21 @@ export const LIMITS = {
   pending: { log: 900, redriven: 100 },
   laneKeyBytes: 48,
   errorBytes: 200,
+  topology: {
+    bundleBytes: 50 * MIB,
+    uploadChunks: 4096,
+    /** These five keep a topology's record within DynamoDB's 400 KB. */
+    graphBytes: 64 * KIB,
+    confBytes: 32 * KIB,
+    components: 32,
+    streams: 16,
+    inputs: 16,
+    /** The runner's own time limit. */
+    timeoutSecs: 120,
+    stateValueBytes: 128 * KIB,
+    /** Of one component, which one invocation of delivery holds in memory. */
+    stateBytes: 128 * MIB,
+  },
 } as const;
 
 /** What a reply's messages may take, beside its other fields. */

@@ -7,11 +7,11 @@ import { settleAll } from '../../shared/settle.ts';
 import { toIsoTime } from '../../shared/time.ts';
 import { openFrame } from '../../shared/wire/frame.ts';
 import type { DeadLetter, Letter } from '../groups/letters.ts';
+import { nudge } from '../groups/nudge.ts';
 import type { Group } from '../groups/records.ts';
 import type { Redrive } from '../groups/redrives.ts';
 import type { GroupStore } from '../groups/store.ts';
 import type { Listing } from '../platform/listing.ts';
-import { nudge } from './targets.ts';
 
 /** How many letters one call looks at. */
 const SCAN_LETTERS = 1000;

@@ -4,6 +4,8 @@ import { ContrailError } from '../../shared/errors.ts';
 import { parseDurationWithin } from '../../shared/time.ts';
 import { encodeReadReply } from '../../shared/wire/envelopes.ts';
 import type { Member } from '../groups/assignor.ts';
+import { checkCallee, deleteGroup } from '../groups/lifecycle.ts';
+import { nudge } from '../groups/nudge.ts';
 import { type Group, type GroupName, streamGroupName, termsOf } from '../groups/records.ts';
 import { type GroupResources, openGroupStore } from '../groups/store.ts';
 import type { Subscription } from '../groups/subscriptions.ts';
@@ -12,7 +14,7 @@ import { TopicRecords } from '../registry/topics.ts';
 import { listDeadLetters, purge, redrive } from './dead-letters.ts';
 import { describeGroup } from './describe.ts';
 import { fateOf } from './fate.ts';
-import { deleteGroup, dropGroups, putGroup, summarize } from './lifecycle.ts';
+import { checkNotComponent, dropGroups, putGroup, summarize } from './lifecycle.ts';
 import { heartbeat, join, leave } from './membership.ts';
 import { giveOrder } from './orders.ts';
 import { claim, commit } from './progress.ts';
@@ -21,7 +23,6 @@ import { seekGroup } from './seek.ts';
 import { authenticate } from './sessions.ts';
 import { settleLeases } from './settle.ts';
 import { finishShard, putStreamGroup } from './streams.ts';
-import { checkCallee, nudge } from './targets.ts';
 
 export function createCoordinator(resources: GroupResources): ApiFunction {
   const store = openGroupStore(resources);
@@ -60,7 +61,8 @@ export function createCoordinator(resources: GroupResources): ApiFunction {
     putGroup: async ({ params, json }) => summarize(await putGroup(store, topics, params, json())),
     getGroup: async ({ params, query }) => describeGroup(store, await groups.find(params), query.key),
     getFate: async ({ params }) => fateOf(store, await groups.find(params), params.id),
-    deleteGroup: async ({ params }) => deleteGroup(store, await groups.find(params)).then(() => ({})),
+    deleteGroup: async ({ params }) =>
+      deleteGroup(store, checkNotComponent(await groups.find(params))).then(() => ({})),
     dropGroups: ({ params, json }) => dropGroups(store, params.topic, json().topicId).then(() => ({})),
     seekGroup: async ({ params, json }) => seekGroup(store, await groups.find(params), json()),
     pauseGroup: async ({ params }) => summarize(await setPaused(params, true)),

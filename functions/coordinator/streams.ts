@@ -6,11 +6,11 @@ import { ContrailError } from '../../shared/errors.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import { parsePosition } from '../../shared/position.ts';
 import { type GroupEvent, step } from '../groups/assignor.ts';
+import { checkedSettings, newGroup } from '../groups/lifecycle.ts';
 import { nextShards } from '../groups/lineage.ts';
 import type { Group, GroupName, StreamState } from '../groups/records.ts';
 import type { GroupStore } from '../groups/store.ts';
 import { contend } from '../platform/contend.ts';
-import { checked, newGroup } from './lifecycle.ts';
 
 /** `from` is resolved once, at creation, so `latest` becomes a time that no restart moves. */
 export async function putStreamGroup(
@@ -24,7 +24,7 @@ export async function putStreamGroup(
   await contend(store.runtime, async () => {
     const seen = await store.groups.get(name);
     const group = seen
-      ? { ...seen, settings: checked({ ...seen.settings, ...wanted }) }
+      ? { ...seen, settings: checkedSettings({ ...seen.settings, ...wanted }) }
       : { ...newGroup(identity, wanted, now), stream };
     const next = withShards(group, shards, now);
     return isDeepStrictEqual(next, seen) ? seen : store.groups.swap(seen, next);

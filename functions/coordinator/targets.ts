@@ -1,20 +1,12 @@
-import type { Callee } from '../../shared/api/group-models.ts';
 import { ContrailError } from '../../shared/errors.ts';
 import { MEMBER_LEASE } from '../../shared/ledger/ledger.ts';
-import { LIMITS } from '../../shared/limits.ts';
-import { parseDurationWithin } from '../../shared/time.ts';
 import { membersOf } from '../groups/assignor.ts';
 import { isClaimed } from '../groups/claim.ts';
 import type { Group } from '../groups/records.ts';
 import type { GroupStore } from '../groups/store.ts';
-import { type Subscription, subscriptionId } from '../groups/subscriptions.ts';
 import { ledgersInUse } from './ownership.ts';
 
 export type Way = 'members' | 'receive' | 'target';
-
-export function checkCallee({ timeout }: Callee): void {
-  parseDurationWithin(timeout, "A function's timeout", '1s', LIMITS.maxCalleeTimeout);
-}
 
 /** A group is consumed one way at a time. */
 export async function checkWay(
@@ -37,15 +29,4 @@ export async function checkWay(
     .flatMap(({ ledger }) => [...ledger.log.pending, ...ledger.redriven.pending])
     .some(({ lease = MEMBER_LEASE, dueAt = 0 }) => lease !== MEMBER_LEASE && dueAt > store.runtime.now());
   if (leased) throw refuse('has messages leased through receive');
-}
-
-export function subscriptionOf({ topic, topicId, name }: Group): Subscription {
-  return { kind: 'group', topic, topicId, subscriber: name };
-}
-
-/** Tells delivery that a group with a target may have work. If this is lost, the sweep finds it within a minute. */
-export async function nudge(store: GroupStore, group: Group): Promise<void> {
-  if (!group.settings.target) return;
-  const timer = { id: subscriptionId(subscriptionOf(group)), wakeAt: store.runtime.now() };
-  await store.wakeDelivery([timer]).catch((error) => store.logger.warn('A wake-up was not sent', { error }));
 }

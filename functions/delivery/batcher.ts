@@ -3,11 +3,8 @@ import type { TrackLane } from '../../shared/ledger/ledger.ts';
 import type { Item } from '../../shared/ledger/track.ts';
 import { REPLY_ROOM } from '../../shared/limits.ts';
 import type { Runtime } from '../../shared/runtime.ts';
-import { SECOND_MS } from '../../shared/time.ts';
+import { SEARCH_MS } from './courier.ts';
 import type { QueueWork } from './queue-work.ts';
-
-/** After this, a batch goes as it is, so that a long search through filtered messages does not put off saving. */
-const SEARCH_MS = SECOND_MS;
 
 export interface Taken extends TrackLane {
   work: QueueWork;

@@ -1,15 +1,20 @@
-import type { Callee } from '../../shared/api/group-models.ts';
-import { LIMITS } from '../../shared/limits.ts';
+import type { Callee, Target } from '../../shared/api/group-models.ts';
 import { settleAll } from '../../shared/settle.ts';
 import { MINUTE_MS, parseDuration, SECOND_MS } from '../../shared/time.ts';
 import { Claim } from '../groups/claim.ts';
-import { currentLedger } from '../groups/ledgers.ts';
 import { type Group, type GroupName, queuesOf } from '../groups/records.ts';
-import { type GroupResources, type GroupStore, openGroupStore } from '../groups/store.ts';
+import { type GroupResources, openGroupStore } from '../groups/store.ts';
 import { type Subscription, subscriptionId } from '../groups/subscriptions.ts';
+import { callFunction } from '../platform/invoke.ts';
+import { TopicRecords } from '../registry/topics.ts';
+import { Objects } from '../topologies/objects.ts';
 import type { Timer } from '../waiting/rows.ts';
-import { type CallUser, INVOKE_SLACK_MS } from './callee.ts';
+import { type CallUser, INVOKE_SLACK_MS, type Invocation } from './callee.ts';
 import { runChecks } from './checker.ts';
+import type { Courier } from './courier.ts';
+import { Executors } from './executors.ts';
+import { functionCourier } from './function-courier.ts';
+import { nextWorkAt } from './next-work.ts';
 import { Shift } from './shift.ts';
 
 /** Then a group goes to the back of the queue, so that a few long backlogs do not take every worker. */
@@ -32,9 +37,27 @@ export interface DeliveryFunction {
   wake(timer: Timer, deadline: number): Promise<void>;
 }
 
-export function createDelivery(resources: GroupResources & { callUser: CallUser }): DeliveryFunction {
+export interface DeliveryResources extends GroupResources {
+  callUser: CallUser;
+  nimbusFunction: string;
+  runnerFunction: string;
+}
+
+export function createDelivery(resources: DeliveryResources): DeliveryFunction {
   const store = openGroupStore(resources);
-  const { callUser, runtime, logger } = resources;
+  const [topics, objects] = [new TopicRecords(resources.database), new Objects(resources)];
+  const { callUser, invoke, nimbusFunction, runnerFunction, runtime, logger } = resources;
+
+  /** Call this under the group's claim, which keeps the ledgers as they are read here. */
+  async function courierFor(group: Group, target: Target): Promise<Courier> {
+    const find = await store.ledgers.load(group);
+    const records = queuesOf(group).map((queue) => find({ queue }));
+    const { component } = group;
+    if (!component) return functionCourier({ store, callUser, group, target }, records);
+    const callRunner = (event: string): Promise<Invocation> =>
+      callUser(runnerFunction, event, parseDuration(target.timeout, 'timeout'));
+    return new Executors({ store, topics, objects, group, component, callRunner }, records);
+  }
 
   async function wakeAll(subscriptions: Subscription[]): Promise<void> {
     const timers = subscriptions.map((subscription) => ({ id: subscriptionId(subscription), wakeAt: runtime.now() }));
@@ -53,15 +76,19 @@ export function createDelivery(resources: GroupResources & { callUser: CallUser 
     // The holder looks for work after its release, and so finds whatever this wake-up was about.
     if (!claim.isFresh) return Infinity;
     const lastStartAt = Math.min(runtime.now() + SHIFT_MS, deadline - longestCallMs(target) - WIND_UP_MS);
-    const obstacle = await new Shift({ store, callUser, group, target, claim, lastStartAt })
-      .run()
+    const obstacle = await courierFor(group, target)
+      .then((courier) => new Shift({ store, courier, group, target, claim, lastStartAt }).run())
       .finally(() => claim.release());
     if (obstacle) return obstacle === 'throttled' ? runtime.now() + THROTTLED_MS : Infinity;
     return nextWorkAt(store, await store.groups.get(name));
   }
 
   async function serve(subscription: Subscription, deadline: number): Promise<number> {
-    const { topic, subscriber, checker } = subscription;
+    const { kind, topic, subscriber, checker } = subscription;
+    if (kind === 'topology') {
+      const input = { params: { topology: subscriber } };
+      return (await callFunction(invoke, nimbusFunction, 'advanceTopology', input)).nextAt ?? Infinity;
+    }
     if (!checker) return deliver({ topic, group: subscriber }, deadline);
     // Without a claim, a checker that hangs would take one more worker with each sweep.
     const claim = new Claim(store, { id: subscriptionId(subscription) }, longestCallMs(checker));
@@ -96,22 +123,4 @@ export function createDelivery(resources: GroupResources & { callUser: CallUser 
 
 function longestCallMs({ timeout }: Callee): number {
   return parseDuration(timeout, 'timeout') + INVOKE_SLACK_MS;
-}
-
-/** From the ledgers alone, so that a wake-up with nothing to do takes no claim. */
-async function nextWorkAt(store: GroupStore, group: Group | undefined): Promise<number> {
-  if (!group?.settings.target || group.paused) return Infinity;
-  const [heads, find] = await settleAll([store.brokers.reachableHeads(group), store.ledgers.load(group)]);
-  const times = queuesOf(group)
-    .filter((queue) => heads.has(queue))
-    .map((queue) => {
-      const { log, redriven, order } = currentLedger(group, queue, find({ queue }));
-      const pending = [...log.pending, ...redriven.pending];
-      const hasNew =
-        (log.next < (heads.get(queue) ?? 0) && log.pending.length < LIMITS.pending.log) ||
-        (redriven.next < (group.redriven[queue] ?? 0) && redriven.pending.length < LIMITS.pending.redriven) ||
-        group.orders.some(({ number, id }) => number > order && pending.some((entry) => entry.id === id));
-      return hasNew ? 0 : Math.min(...pending.map(({ dueAt = 0 }) => dueAt));
-    });
-  return Math.min(...times);
 }

@@ -1,10 +1,15 @@
 import { groupEnvironment } from '../groups/environment.ts';
-import { withRequestIds } from '../platform/environment.ts';
+import { setting, withRequestIds } from '../platform/environment.ts';
 import { lambdaCallUser } from './callee.ts';
 import { createDelivery } from './delivery.ts';
 
 const resources = groupEnvironment('delivery');
-const delivery = createDelivery({ ...resources, callUser: lambdaCallUser() });
+const delivery = createDelivery({
+  ...resources,
+  callUser: lambdaCallUser(),
+  nimbusFunction: setting('nimbusFunction'),
+  runnerFunction: setting('runnerFunction'),
+});
 
 /** A record is a wake-up from SQS or one of a stream's. An event with none is the schedule's. */
 interface Event {

@@ -7,6 +7,7 @@ import { bury } from '../groups/bury.ts';
 import { currentLedger, type LedgerRecord, ledgerKey } from '../groups/ledgers.ts';
 import type { Group } from '../groups/records.ts';
 import { type GroupStore, readTrack } from '../groups/store.ts';
+import type { Task } from './task.ts';
 
 /** For the messages that wait in lanes or in what has been read, in all of a group's queues. */
 const MEMORY_BYTES = 128 * MIB;
@@ -22,12 +23,21 @@ export class QueueWork {
   readonly #store: GroupStore;
   readonly #group: Group;
   readonly #memory: Tally;
+  readonly #task: Task | undefined;
   #record: LedgerRecord | undefined;
   #saved: number;
   /** The rest of the last read of the log, which is usually many batches' worth. */
   #ahead: { stretch: Stretch; bytes: number } | undefined;
 
-  constructor(store: GroupStore, group: Group, queue: number, record: LedgerRecord | undefined, memory: Tally) {
+  constructor(
+    store: GroupStore,
+    group: Group,
+    queue: number,
+    record: LedgerRecord | undefined,
+    memory: Tally,
+    task?: Task,
+  ) {
+    this.#task = task;
     this.#store = store;
     this.#group = group;
     this.queue = queue;
@@ -62,24 +72,23 @@ export class QueueWork {
     return false;
   }
 
-  /** Saves the ledger if it has changed, and stores its dead letters. True if that freed any key. */
+  /** Saves the ledger if it has changed, and stores its dead letters. True if that freed anything. */
   async save(): Promise<boolean> {
     const [store, group, { queue, ledger }] = [this.#store, this.#group, this];
     const snapshot = ledger.snapshot();
-    if (this.#saved !== ledger.changes) {
+    if (this.#saved !== ledger.changes || this.#task?.changed) {
       this.#saved = ledger.changes;
       const tenure = { epoch: this.#record?.epoch ?? 0, generation: group.generation, sequence: 0 };
-      this.#record = await store.ledgers.swap(this.#record, {
-        ...ledgerKey(group, { queue }),
-        ...tenure,
-        ledger: snapshot,
-      });
-      if (!this.#record) throw new ContrailError('LEASE_LOST', `Another consumer has taken over queue ${queue}`);
+      const next = { ...ledgerKey(group, { queue }), ...tenure, ledger: snapshot, task: await this.#task?.seal() };
+      const record = await store.ledgers.swap(this.#record, next);
+      if (!record) throw new ContrailError('LEASE_LOST', `Another consumer has taken over queue ${queue}`);
+      this.#record = record;
     }
-    if (!this.ends) return false;
+    const sent = (await this.#task?.follow(this.#record?.task)) ?? false;
+    if (!this.ends) return sent;
     const graves = await bury(store, group, [{ queue, ledger: snapshot }]);
     ledger.buried(graves);
-    return graves.length > 0;
+    return sent || graves.length > 0;
   }
 
   async #read(track: Track, from: number, head: number): Promise<Stretch> {

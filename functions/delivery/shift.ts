@@ -1,22 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Target } from '../../shared/api/group-models.ts';
-import { Tally } from '../../shared/ledger/tally.ts';
 import { settleAll } from '../../shared/settle.ts';
-import { parseDuration, SECOND_MS } from '../../shared/time.ts';
+import { SECOND_MS } from '../../shared/time.ts';
 import type { Claim } from '../groups/claim.ts';
-import { type Group, queuesOf, termsOf } from '../groups/records.ts';
+import { type Group, termsOf } from '../groups/records.ts';
 import type { GroupStore } from '../groups/store.ts';
-import { type Result, readAnswer } from './answer.ts';
-import { Batcher, type Taken } from './batcher.ts';
-import type { CallUser, Invocation } from './callee.ts';
-import { QueueWork } from './queue-work.ts';
+import type { Call, Courier } from './courier.ts';
+import type { QueueWork } from './queue-work.ts';
 
 /** How often progress is saved, and news of the group and its topic fetched. */
 const TICK_MS = SECOND_MS;
 
 export interface ShiftOptions {
   store: GroupStore;
-  callUser: CallUser;
+  courier: Courier;
   group: Group;
   target: Target;
   claim: Claim;
@@ -33,8 +30,9 @@ export type Obstacle = 'throttled' | 'unreachable';
  */
 export class Shift {
   readonly #options: ShiftOptions;
-  readonly #queues: QueueWork[] = [];
   readonly #calls = new Set<Promise<void>>();
+  /** None once the group is deleted. */
+  #queues: readonly QueueWork[];
   #group: Group;
   #limit: number;
   #ending = false;
@@ -42,17 +40,15 @@ export class Shift {
 
   constructor(options: ShiftOptions) {
     this.#options = options;
+    this.#queues = options.courier.queues;
     this.#group = options.group;
     this.#limit = options.target.maxConcurrency;
   }
 
   /** Ends when there is nothing to do for now, when time is up, or when the group has changed. */
   async run(): Promise<Obstacle | undefined> {
-    const { store, group } = this.#options;
-    const [find, memory] = [await store.ledgers.load(group), new Tally()];
-    this.#queues.push(...queuesOf(group).map((queue) => new QueueWork(store, group, queue, find({ queue }), memory)));
     try {
-      await this.#work(new Batcher(this.#queues, store.runtime));
+      await this.#work();
     } finally {
       await Promise.all(this.#calls);
       while (await this.#save());
@@ -60,8 +56,8 @@ export class Shift {
     return this.#obstacle;
   }
 
-  async #work(batcher: Batcher): Promise<void> {
-    const { store, target, claim, lastStartAt } = this.#options;
+  async #work(): Promise<void> {
+    const { store, courier, claim, lastStartAt } = this.#options;
     const { runtime } = store;
     const mayStart = (): boolean => !this.#ending && claim.isFresh && runtime.now() < lastStartAt;
     for (let tickAt = 0; ; ) {
@@ -69,13 +65,15 @@ export class Shift {
         await this.#tick();
         tickAt = runtime.now() + TICK_MS;
       }
-      if (mayStart() && this.#calls.size < this.#limit) {
-        const batch = await batcher.next(target.batchSize);
-        if (batch.length > 0) this.#start(batch);
-        if (batch.length > 0 || runtime.now() >= tickAt) continue;
+      const running = this.#calls.size;
+      if (mayStart() && running < this.#limit) {
+        const call = await courier.next();
+        if (call) this.#start(call);
+        // A call that has ended meanwhile may have freed messages that the courier had passed.
+        if (call || this.#calls.size < running || runtime.now() >= tickAt) continue;
       }
       if (this.#calls.size === 0) {
-        if (mayStart() && (this.#queues.some((work) => work.peek()) || (await this.#save()))) continue;
+        if (mayStart() && (await this.#save())) continue;
         return;
       }
       const waiting = new AbortController();
@@ -93,7 +91,7 @@ export class Shift {
     const [heads] = await settleAll([store.brokers.reachableHeads(first), claim.renew()]);
     const group = await store.groups.get({ topic: first.topic, group: first.name });
     if (group?.id !== first.id) {
-      this.#queues.length = 0;
+      this.#queues = [];
       this.#ending = true;
       return;
     }
@@ -110,58 +108,32 @@ export class Shift {
     await this.#save();
   }
 
-  /** True if it freed any key. */
+  /** True if it freed anything. */
   async #save(): Promise<boolean> {
     return (await settleAll(this.#queues.map((work) => work.save()))).includes(true);
   }
 
-  #start(batch: Taken[]): void {
-    const { callUser, group, target } = this.#options;
-    const messages = batch.map(({ json }) => json).join();
-    const event = `{"topic":${JSON.stringify(group.topic)},"group":${JSON.stringify(group.name)},"messages":[${messages}]}`;
-    const call = callUser(target.function, event, parseDuration(target.timeout, 'timeout')).then((invocation) => {
-      this.#calls.delete(call);
-      this.#settle(batch, this.#resultsOf(invocation, batch));
+  #start(call: Call): void {
+    const running = call.invoke().then((invocation) => {
+      this.#calls.delete(running);
+      if (invocation.outcome === 'throttled' || invocation.outcome === 'unreachable') {
+        this.#heed(invocation.outcome, invocation.error);
+      }
+      call.settle(invocation, termsOf(this.#group), this.#options.store.runtime.now());
     });
-    this.#calls.add(call);
+    this.#calls.add(running);
   }
 
-  #resultsOf(invocation: Invocation, batch: Taken[]): Result[] {
-    const { store, group, target } = this.#options;
-    if (invocation.outcome === 'returned')
-      return readAnswer(
-        invocation.value,
-        batch.map(({ id }) => id),
-      );
-    if (invocation.outcome === 'failed') {
-      const delayMs = invocation.mayBeRunning && parseDuration(target.timeout, 'timeout');
-      // A dead letter would free its key while the call may still be running.
-      const inBatch = batch.length > 1 || invocation.mayBeRunning;
-      return batch.map(() => ({ error: invocation.error, delayMs, inBatch }));
-    }
-    // The function never ran, which costs no attempt. As many calls as are running is what it can take.
+  /** The function never ran. As many calls as are running is what it can take. */
+  #heed(obstacle: Obstacle, error: unknown): void {
+    const { store, group } = this.#options;
     this.#limit = this.#calls.size;
-    if (invocation.outcome === 'unreachable' || this.#limit === 0) {
+    if (obstacle === 'unreachable' || this.#limit === 0) {
       this.#ending = true;
-      this.#obstacle = invocation.outcome;
+      this.#obstacle = obstacle;
     }
-    if (invocation.outcome === 'unreachable') {
-      store.logger.error('A function could not be invoked', {
-        topic: group.topic,
-        group: group.name,
-        error: invocation.error,
-      });
-    }
-    return batch.map(() => 'unstarted');
-  }
-
-  #settle(batch: Taken[], results: Result[]): void {
-    const [terms, now] = [termsOf(this.#group), this.#options.store.runtime.now()];
-    for (const [index, taken] of batch.entries()) {
-      const result = results[index] as Result;
-      if (result === 'done') taken.track.finish(taken.lane);
-      else if (result === 'unstarted') taken.track.release(taken.lane);
-      else taken.work.ledger.fail(taken, result, terms, now);
+    if (obstacle === 'unreachable') {
+      store.logger.error('A function could not be invoked', { topic: group.topic, group: group.name, error });
     }
   }
 }

@@ -4,7 +4,13 @@ import { DEFAULTS } from '../../shared/limits.ts';
 import type { Runtime } from '../../shared/runtime.ts';
 import { settleAll } from '../../shared/settle.ts';
 import { SECOND_MS } from '../../shared/time.ts';
-import { BINARY_TYPE, decodeReadReply, type ReadResult } from '../../shared/wire/envelopes.ts';
+import {
+  BINARY_TYPE,
+  decodeReadReply,
+  encodePublishRequest,
+  type QueueBatch,
+  type ReadResult,
+} from '../../shared/wire/envelopes.ts';
 import type { Database } from '../platform/database.ts';
 import { callFunction, type Input, type Invoke, sendToFunction } from '../platform/invoke.ts';
 import { brokerFunctions, type FunctionOf } from '../registry/broker-functions.ts';
@@ -21,7 +27,7 @@ export interface Offsets {
   next: number;
 }
 
-/** Reads a group's topic through the functions of its brokers. */
+/** Reaches a topic through the functions of its brokers. */
 export class Brokers {
   readonly #invoke: Invoke;
   readonly #functionOf: FunctionOf;
@@ -53,6 +59,19 @@ export class Brokers {
       headers: { accept: BINARY_TYPE },
     });
     return decodeReadReply(reply);
+  }
+
+  /** Under the same key, the same parts are stored once. */
+  async publish({ topic, topicId, placement }: Topic, idempotencyKey: string, parts: QueueBatch[]): Promise<void> {
+    const posts = [...new Set(parts.map(({ queue }) => placement[queue] ?? ''))].map(async (broker) =>
+      sendToFunction(this.#invoke, await this.#functionOf(broker), 'publish', {
+        params: { topic },
+        query: { topicId },
+        headers: { 'content-type': BINARY_TYPE, 'idempotency-key': idempotencyKey },
+        body: encodePublishRequest(parts.filter(({ queue }) => placement[queue] === broker)),
+      }),
+    );
+    await settleAll(posts);
   }
 
   /** By queue. A broker that is down or hangs leaves its queues out, so that the others go on, unless all do. */

@@ -5,7 +5,7 @@ import { sqsWake } from '../waiting/wakeups.ts';
 import type { GroupResources } from './store.ts';
 
 /** What the functions that work on groups find in Lambda. */
-export function groupEnvironment(name: 'coordinator' | 'delivery'): GroupResources {
+export function groupEnvironment(name: 'coordinator' | 'delivery' | 'nimbus'): GroupResources {
   const environment = lambdaEnvironment(name);
   return {
     ...environment,

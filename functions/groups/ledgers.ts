@@ -3,6 +3,7 @@ import type { LedgerState, Tenure } from '../../shared/api/group-models.ts';
 import { settleAll } from '../../shared/settle.ts';
 import { type Database, Table, type Tagged } from '../platform/database.ts';
 import { sortable } from '../platform/sortable.ts';
+import type { TaskRecord } from '../topologies/task-record.ts';
 import { type ProgressKey, partOf } from './keys.ts';
 import type { Group } from './records.ts';
 
@@ -11,6 +12,8 @@ export interface LedgerRecord extends ProgressKey, Tagged, Tenure {
   owner?: string | undefined;
   released?: boolean | undefined;
   ledger: LedgerState;
+  /** Only in a group that runs a part of a topology. */
+  task?: TaskRecord | undefined;
 }
 
 /** Which ledger: a queue's, in a broadcast group a seat's, and in a stream's group that of the task's shard. */

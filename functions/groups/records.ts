@@ -5,6 +5,7 @@ import { parseDuration } from '../../shared/time.ts';
 import { contend } from '../platform/contend.ts';
 import { type Database, Table, type Tagged } from '../platform/database.ts';
 import { type Listing, listByName } from '../platform/listing.ts';
+import type { Component } from '../topologies/component.ts';
 import type { Assignment } from './assignor.ts';
 
 const PAGE_GROUPS = 100;
@@ -45,6 +46,8 @@ export interface Group extends Tagged {
   assignment: Assignment;
   /** Only in a group on a Kinesis stream, which has no queues. */
   stream?: StreamState | undefined;
+  /** Only in a group that runs a part of a topology. */
+  component?: Component | undefined;
 }
 
 export interface StreamState {

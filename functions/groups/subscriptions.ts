@@ -4,12 +4,13 @@ import type { ProgressKey } from './keys.ts';
 
 const part = 'subscriptions';
 
-/** A group that a function consumes, or a producer group whose transactions a function checks. */
+/** A group that a function consumes, a producer group whose transactions a function checks, or a topology. */
 export interface Subscription {
-  kind: 'group' | 'checker';
+  kind: 'group' | 'checker' | 'topology';
+  /** These two are empty for a topology. */
   topic: string;
   topicId: string;
-  /** The group's, or the producer group's. */
+  /** The group's or the producer group's name, or the topology's id. */
   subscriber: string;
   /** A group has its own in its settings. */
   checker?: Callee;

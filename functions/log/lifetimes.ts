@@ -19,6 +19,9 @@ export const SEGMENT_PREFIX = 'segments/';
 /** Delayed and prepared messages, which no rule expires. */
 export const WAITING_PREFIX = 'waiting/';
 
+/** Topologies' bundles and states, which last until a kill. */
+export const TOPOLOGY_PREFIX = 'topologies/';
+
 export interface SegmentClass {
   prefix: string;
   days: number;

@@ -3,7 +3,6 @@ import type { Contract } from '../../shared/api/contract.ts';
 import { CONTRACTS } from '../../shared/api/contracts.ts';
 import { name, Problem } from '../../shared/api/models.ts';
 import { type Operation, PATH_PARAM, PUBLIC_ROUTES, type Route } from '../../shared/api/routes.ts';
-import { BINARY_TYPE } from '../../shared/wire/envelopes.ts';
 
 type Json = Record<string, unknown>;
 
@@ -22,9 +21,9 @@ export function openApiDocument(endpoint: string): Json {
 
 function describe(operationId: Operation, route: Route): Json {
   const { summary, query, headers, body, reply, binary }: Contract = CONTRACTS[operationId];
-  const content = (schema: z.ZodType): Json => ({
-    'application/json': { schema: jsonSchema(schema) },
-    ...(binary && { [BINARY_TYPE]: {} }),
+  const content = (schema: z.ZodType | undefined): Json => ({
+    ...(schema && { 'application/json': { schema: jsonSchema(schema) } }),
+    ...(binary && { [binary]: {} }),
   });
   const optional = (place: string, fields: z.ZodObject | undefined): Json[] =>
     Object.entries(fields?.shape ?? {}).map(([field, schema]) => ({
@@ -42,7 +41,7 @@ function describe(operationId: Operation, route: Route): Json {
     operationId,
     summary,
     parameters: [...inPath, ...optional('query', query), ...optional('header', headers)],
-    requestBody: body && { content: content(body) },
+    requestBody: body || (!reply && route.method === 'POST') ? { content: content(body) } : undefined,
     responses: {
       200: { description: 'Done', content: content(reply) },
       default: { description: 'Failed', content: { 'application/problem+json': { schema: jsonSchema(Problem) } } },

@@ -18,24 +18,32 @@ export const VARIABLES = {
   nameServerFunction: 'CONTRAIL_NAME_SERVER_FUNCTION',
   coordinatorFunction: 'CONTRAIL_COORDINATOR_FUNCTION',
   brokerFunction: 'CONTRAIL_BROKER_FUNCTION',
+  nimbusFunction: 'CONTRAIL_NIMBUS_FUNCTION',
+  runnerFunction: 'CONTRAIL_RUNNER_FUNCTION',
 } as const;
 
 export type Setting = keyof typeof VARIABLES;
+
+export type Invokable = Service | 'runner';
+
+type ObjectAction = 'GetObject' | 'PutObject' | 'DeleteObject';
 
 export interface FunctionDeclaration {
   settings: readonly Setting[];
   /** The only calls that its role allows. */
   tables: Partial<Record<TableId, readonly ItemAction[]>>;
-  segments?: readonly ('GetObject' | 'PutObject')[];
+  segments?: readonly ObjectAction[];
   /** Objects under `WAITING_PREFIX`. */
-  parcels?: readonly ('GetObject' | 'PutObject' | 'DeleteObject')[];
+  parcels?: readonly ObjectAction[];
+  /** Objects under `TOPOLOGY_PREFIX`. */
+  topologies?: readonly ObjectAction[];
   /** `receive` makes the queue the function's trigger. */
   wakeQueue?: readonly ('send' | 'receive')[];
   stream?: readonly 'PutRecord'[];
   /** Every broker's stream is a trigger of it. */
   followsStreams?: true;
   /** `broker` means every broker but its own. */
-  invokes?: readonly Service[];
+  invokes?: readonly Invokable[];
   /** Runs on a schedule, this often. */
   everyMs?: number;
 }
@@ -60,18 +68,33 @@ export const FUNCTIONS = {
   },
   // It also invokes users' functions, each by a right that the user's own stack grants.
   delivery: {
-    settings: ['deployment', 'bucket', 'wakeQueue'],
+    settings: ['deployment', 'bucket', 'wakeQueue', 'nimbusFunction', 'runnerFunction'],
     tables: {
       registry: ['GetItem'],
       groups: ['GetItem'],
       progress: ['GetItem', 'Query', 'PutItem', 'UpdateItem', 'DeleteItem'],
     },
     segments: ['GetObject', 'PutObject'],
+    topologies: ['GetObject', 'PutObject', 'DeleteObject'],
     wakeQueue: ['send', 'receive'],
     followsStreams: true,
-    invokes: ['broker'],
+    invokes: ['broker', 'nimbus', 'runner'],
     everyMs: MINUTE_MS,
   },
+  nimbus: {
+    settings: ['deployment', 'endpoint', 'bucket', 'wakeQueue', 'nameServerFunction', 'runnerFunction'],
+    tables: {
+      registry: ['GetItem'],
+      groups: ['GetItem', 'PutItem', 'DeleteItem'],
+      progress: ['GetItem', 'Query', 'PutItem', 'UpdateItem', 'DeleteItem'],
+    },
+    segments: ['GetObject', 'PutObject', 'DeleteObject'],
+    topologies: ['PutObject', 'DeleteObject'],
+    wakeQueue: ['send'],
+    invokes: ['broker', 'name-server', 'runner'],
+  },
+  // It runs users' code, so it may do nothing.
+  runner: { settings: [], tables: {} },
   broker: {
     settings: ['deployment', 'brokerName', 'bucket', 'stream', 'wakeQueue'],
     tables: {

@@ -13,7 +13,6 @@ import {
 } from '../../shared/api/routes.ts';
 import { ContrailError, messageOf, toProblem } from '../../shared/errors.ts';
 import { checkName } from '../../shared/names.ts';
-import { BINARY_TYPE } from '../../shared/wire/envelopes.ts';
 import { isThrottle } from './aws.ts';
 import type { Logger } from './logger.ts';
 
@@ -63,7 +62,8 @@ export function serve<S extends Service>(service: S, handlers: Handlers<S>, logg
     try {
       if (!operation || !route) throw new ContrailError('NOT_FOUND', `The ${service} has no such route`);
       const handler = handlers[operation as OperationOf<S>] as AnyHandler;
-      return success(await handler(toCall(event, route, CONTRACTS[operation])));
+      const contract: Contract = CONTRACTS[operation];
+      return success(await handler(toCall(event, route, contract)), contract);
     } catch (thrown) {
       const error = asContrailError(thrown, route?.method !== 'GET');
       const { status } = toProblem(error);
@@ -123,11 +123,11 @@ function naming(requestId: string | undefined, error: ContrailError): ContrailEr
   return new ContrailError(error.code, `${error.message} (request ${requestId})`, error);
 }
 
-function success(reply: unknown): ApiResult {
-  return Buffer.isBuffer(reply)
+function success(reply: unknown, { binary }: Contract): ApiResult {
+  return binary && Buffer.isBuffer(reply)
     ? {
         statusCode: 200,
-        headers: { 'content-type': BINARY_TYPE },
+        headers: { 'content-type': binary },
         body: reply.toString('base64'),
         isBase64Encoded: true,
       }

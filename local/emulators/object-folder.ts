@@ -1,10 +1,12 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { type FileHandle, mkdir, open, readdir, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { SEGMENT_CLASSES, type SegmentClass } from '../../functions/log/lifetimes.ts';
+import { SEGMENT_CLASSES, type SegmentClass, TOPOLOGY_PREFIX } from '../../functions/log/lifetimes.ts';
 import { DAY_MS } from '../../shared/time.ts';
 
 const INCOMING = 'incoming';
+/** Only topologies' objects are ever listed. Their files are named by their keys in hex, less this prefix's. */
+const LISTED = 'listed';
 
 /**
  * A bucket on disk, with a subfolder per lifecycle rule. A file is named by the hash of its key, so no key is ever
@@ -21,7 +23,7 @@ export class ObjectFolder {
 
   static async open(path: string, now: () => number): Promise<ObjectFolder> {
     await rm(join(path, INCOMING), { recursive: true, force: true });
-    for (const subfolder of [INCOMING, subfolderOf(undefined), ...SEGMENT_CLASSES.map(subfolderOf)]) {
+    for (const subfolder of [INCOMING, LISTED, subfolderOf(undefined), ...SEGMENT_CLASSES.map(subfolderOf)]) {
       await mkdir(join(path, subfolder), { recursive: true });
     }
     return new ObjectFolder(path, now);
@@ -55,6 +57,16 @@ export class ObjectFolder {
     return rm(this.#fileOf(key), { force: true });
   }
 
+  /** In order. Undefined if objects with this prefix cannot be listed. */
+  async list(prefix: string): Promise<string[] | undefined> {
+    if (!prefix.startsWith(TOPOLOGY_PREFIX)) return undefined;
+    const names = await readdir(join(this.#path, LISTED));
+    return names
+      .sort()
+      .map((name) => TOPOLOGY_PREFIX + Buffer.from(name, 'hex'))
+      .filter((key) => key.startsWith(prefix));
+  }
+
   /** S3 waits for the next midnight and may be later still. This deletes at the first moment that a rule allows. */
   async deleteExpired(): Promise<void> {
     for (const rule of SEGMENT_CLASSES) {
@@ -67,6 +79,9 @@ export class ObjectFolder {
   }
 
   #fileOf(key: string): string {
+    if (key.startsWith(TOPOLOGY_PREFIX)) {
+      return join(this.#path, LISTED, Buffer.from(key.slice(TOPOLOGY_PREFIX.length)).toString('hex'));
+    }
     const rule = SEGMENT_CLASSES.find(({ prefix }) => key.startsWith(prefix));
     return join(this.#path, subfolderOf(rule), createHash('sha256').update(key).digest('hex'));
   }

@@ -7,6 +7,7 @@ import { ObjectFolder } from './object-folder.ts';
 
 /** A presigned URL has its signature in the query, which goes unchecked like any other. */
 const OBJECT_URL = /^\/([^/?]+)\/([^?]+)(?:\?(?:x-amz-[\w-]+=[^&]*&)*x-id=(?:Put|Get|Delete)Object)?$/i;
+const PAGE_KEYS = 1000;
 const BYTE_RANGE = /^bytes=(\d+)-(\d+)$/;
 
 /** Any other header of these families asks for something that would be ignored: a condition, a copy, metadata. */
@@ -31,12 +32,14 @@ interface Reply {
   body: Buffer;
 }
 
-/** PutObject, GetObject and DeleteObject on one bucket, in path style. */
+/** PutObject, GetObject, DeleteObject and the first page of ListObjectsV2 on one bucket, in path style. */
 export async function startS3(path: string, bucket: string, now: () => number): Promise<S3Emulator> {
   const objects = await ObjectFolder.open(path, now);
   const running = new RunningWork();
 
   async function answer(request: IncomingMessage): Promise<Reply> {
+    const { pathname, searchParams: query } = new URL(request.url ?? '', 'http://s3');
+    if (request.method === 'GET' && pathname === `/${bucket}/`) return listObjects(objects, query);
     const key = keyOf(request, bucket);
     if (request.method === 'PUT') return putObject(objects, key, request);
     if (request.method === 'GET') return getObject(objects, key, request.headers.range);
@@ -100,6 +103,15 @@ async function getObject(objects: ObjectFolder, key: string, range: string | und
   }
 }
 
+async function listObjects(objects: ObjectFolder, query: URLSearchParams): Promise<Reply> {
+  const isPlain = [...query.keys()].sort().join() === 'list-type,prefix';
+  const keys = isPlain ? await objects.list(query.get('prefix') ?? '') : undefined;
+  if (!keys) throw notImplemented('This listing');
+  const contents = keys.slice(0, PAGE_KEYS).map((key) => `<Contents><Key>${xmlText(key)}</Key></Contents>`);
+  const result = `<IsTruncated>${keys.length > PAGE_KEYS}</IsTruncated>${contents.join('')}`;
+  return xml(200, `<ListBucketResult>${result}</ListBucketResult>`);
+}
+
 function resolveRange(range: string, size: number): [first: number, last: number] {
   const [, first, last] = BYTE_RANGE.exec(range)?.map(Number) ?? [];
   if (first === undefined || last === undefined || first > last) throw notImplemented('This form of Range');
@@ -113,9 +125,15 @@ function notImplemented(what: string): AwsError {
 
 function errorReply(error: unknown): Reply {
   const { status, code, message } = AwsError.from(error);
-  const text = message.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
-  const body = Buffer.from(`<Error><Code>${code}</Code><Message>${text}</Message></Error>`);
-  return { status, headers: { 'content-type': 'application/xml' }, body };
+  return xml(status, `<Error><Code>${code}</Code><Message>${xmlText(message)}</Message></Error>`);
+}
+
+function xmlText(text: string): string {
+  return text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
+}
+
+function xml(status: number, document: string): Reply {
+  return { status, headers: { 'content-type': 'application/xml' }, body: Buffer.from(document) };
 }
 
 function send(response: ServerResponse, { status, headers, body }: Reply): void {

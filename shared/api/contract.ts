@@ -1,14 +1,17 @@
 import * as z from 'zod';
 
+export const THRIFT_TYPE = 'application/x-thrift';
+
 export interface Contract {
   summary: string;
   query?: z.ZodObject;
   /** For the document only: a handler reads its own headers. */
   headers?: z.ZodObject;
   body?: z.ZodObject;
-  reply: z.ZodType;
-  /** Whether it also has a binary form, which the SDK uses. */
-  binary?: true;
+  /** Absent if it has only the binary form. */
+  reply?: z.ZodType;
+  /** The media type of its binary form. */
+  binary?: string;
 }
 
 const fromDigits = (text: unknown): unknown => (typeof text === 'string' && /^\d+$/.test(text) ? Number(text) : text);

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { DEFAULTS, LIMITS } from '../limits.ts';
-import { type Contract, cursor, done, idempotencyHeaders, whole } from './contract.ts';
+import { BINARY_TYPE } from '../wire/envelopes.ts';
+import { type Contract, cursor, done, idempotencyHeaders, THRIFT_TYPE, whole } from './contract.ts';
 import { FEATURE_CONTRACTS } from './feature-contracts.ts';
 import { GROUP_CONTRACTS } from './group-contracts.ts';
 import * as m from './models.ts';
@@ -57,7 +58,7 @@ export const CONTRACTS = {
     headers: idempotencyHeaders,
     body: z.strictObject({ messages: z.array(m.NewJsonMessage).min(1) }),
     reply: z.object({ receipts: z.array(m.Receipt) }),
-    binary: true,
+    binary: BINARY_TYPE,
   },
   read: {
     summary: 'Read a queue from an offset',
@@ -73,7 +74,7 @@ export const CONTRACTS = {
       nextOffset: m.offset,
       expired: m.offset.optional().meta({ description: 'How many messages from `offset` on are past retention' }),
     }),
-    binary: true,
+    binary: BINARY_TYPE,
   },
   seek: {
     summary: 'Find the offset of a position in each queue of this broker',
@@ -86,6 +87,12 @@ export const CONTRACTS = {
     reply: m.Tail,
   },
 
+  nimbus: { summary: "Call a method of Storm's Nimbus service, in Thrift's binary protocol", binary: THRIFT_TYPE },
+
+  advanceTopology: {
+    summary: 'Finish what is due of the changes to a topology',
+    reply: z.object({ nextAt: z.int().optional() }),
+  },
   applyTopic: { summary: "Bring a broker's queues in line with a topic", body: m.TopicSpec, reply: done },
   setDraining: {
     summary: 'Refuse or accept writes',

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { LIMITS } from '../limits.ts';
+import { BINARY_TYPE } from '../wire/envelopes.ts';
 import { cursor, done, whole } from './contract.ts';
 import * as g from './group-models.ts';
 import { duration, name, offset, queue } from './models.ts';
@@ -148,8 +149,7 @@ export const GROUP_CONTRACTS = {
   readRedriven: {
     summary: "Read a queue's redriven dead letters",
     query: z.strictObject({ from: whole(0) }),
-    reply: z.unknown(),
-    binary: true,
+    binary: BINARY_TYPE,
   },
 
   putChecker: { summary: "Have a function check a producer group's transactions", body: g.Callee, reply: g.Callee },

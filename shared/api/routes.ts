@@ -1,7 +1,7 @@
 import { DEFAULTS } from '../limits.ts';
 import { checkName } from '../names.ts';
 
-export type Service = 'name-server' | 'broker' | 'coordinator';
+export type Service = 'name-server' | 'broker' | 'coordinator' | 'nimbus';
 
 export interface Route {
   method: 'GET' | 'PUT' | 'POST' | 'DELETE';
@@ -90,6 +90,9 @@ export const ROUTES = {
   finishShard: { method: 'POST', path: `${STREAM_GROUP}/member/finish`, service: 'coordinator' },
   leaveStream: { method: 'POST', path: `${STREAM_GROUP}/member/leave`, service: 'coordinator' },
 
+  nimbus: { method: 'POST', path: '/v1/nimbus', service: 'nimbus' },
+
+  advanceTopology: { method: 'POST', path: '/internal/topologies/{topology}', service: 'nimbus', internal: true },
   dropGroups: { method: 'DELETE', path: '/internal/topics/{topic}/groups', service: 'coordinator', internal: true },
   applyTopic: { method: 'PUT', path: '/internal/topics/{topic}', service: 'broker', internal: true },
   noticeFilter: { method: 'POST', path: '/internal/topics/{topic}/notices', service: 'broker', internal: true },

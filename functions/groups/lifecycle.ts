@@ -1,0 +1,73 @@
+import { randomBytes } from 'node:crypto';
+import type { Callee } from '../../shared/api/group-models.ts';
+import { ContrailError } from '../../shared/errors.ts';
+import { LIMITS } from '../../shared/limits.ts';
+import { compileFilter } from '../../shared/selectors/index.ts';
+import { settleAll } from '../../shared/settle.ts';
+import { parseDurationWithin } from '../../shared/time.ts';
+import { emptyAssignment } from './assignor.ts';
+import { subscriptionOf } from './nudge.ts';
+import type { Group, Settings } from './records.ts';
+import type { GroupStore } from './store.ts';
+
+const DEFAULTS: Settings = {
+  target: null,
+  tags: null,
+  where: null,
+  broadcast: false,
+  maxAttempts: null,
+  backoff: null,
+  rebalanceDelay: '60s',
+  heartbeatInterval: '5s',
+  sessionTimeout: '20s',
+};
+
+export function newGroup(
+  identity: Pick<Group, 'topic' | 'topicId' | 'placement' | 'name' | 'start'>,
+  wanted: Partial<Settings>,
+  nowMs: number,
+): Group {
+  const settings = checkedSettings(wanted);
+  return {
+    ...identity,
+    id: randomBytes(8).toString('hex'),
+    createdAt: nowMs,
+    secret: randomBytes(32),
+    settings,
+    revision: 0,
+    paused: false,
+    generation: 0,
+    redriven: identity.start.map(() => 0),
+    orders: [],
+    assignment: emptyAssignment(settings.broadcast ? 0 : identity.start.length),
+  };
+}
+
+/** Leases and dead letters can no longer be reached, and expire by themselves. */
+export async function deleteGroup(store: GroupStore, group: Group): Promise<void> {
+  await store.groups.delete(group);
+  await settleAll([store.ledgers.delete(group), store.subscriptions.delete(subscriptionOf(group))]);
+}
+
+export function checkCallee({ timeout }: Callee): void {
+  parseDurationWithin(timeout, "A function's timeout", '1s', LIMITS.maxCalleeTimeout);
+}
+
+/** Fills in the defaults. */
+export function checkedSettings(wanted: Partial<Settings>): Settings {
+  const settings = { ...DEFAULTS, ...wanted };
+  if (settings.target) checkCallee(settings.target);
+  if (settings.target && settings.broadcast) {
+    throw new ContrailError('INVALID_ARGUMENT', 'A broadcast group cannot have a target: only members can consume it');
+  }
+  compileFilter({ tags: settings.tags ?? undefined, where: settings.where ?? undefined });
+  for (const wait of settings.backoff ?? []) parseDurationWithin(wait, 'backoff', '0s', '365d');
+  parseDurationWithin(settings.rebalanceDelay, 'rebalanceDelay', '0s', '1h');
+  const heartbeatMs = parseDurationWithin(settings.heartbeatInterval, 'heartbeatInterval', '100ms', '5m');
+  const sessionMs = parseDurationWithin(settings.sessionTimeout, 'sessionTimeout', '1s', '30m');
+  if (sessionMs >= 3 * heartbeatMs) return settings;
+  throw new ContrailError(
+    'INVALID_ARGUMENT',
+    `sessionTimeout (${settings.sessionTimeout}) must be at least three times heartbeatInterval (${settings.heartbeatInterval})`,
+  );
+}

@@ -1,0 +1,53 @@
+import * as z from 'zod';
+import { messageOf, quote } from '../../shared/errors.ts';
+import { LIMITS } from '../../shared/limits.ts';
+import { InvalidTopologyException } from '../../shared/nimbus/exceptions.ts';
+import { CONF } from '../../shared/topology/conf.ts';
+
+/** What `getNimbusConf` gives, and what every topology's conf overlays. */
+export const NIMBUS_CONF = {
+  [CONF.timeout]: 30,
+  [CONF.maxAttempts]: 6,
+  [CONF.backoff]: ['1s', '2s', '4s', '8s', '16s'],
+};
+
+const Settings = z.object({
+  [CONF.tasks]: z.int().min(1).max(LIMITS.queues).optional(),
+  [CONF.workers]: z.int().min(1).optional(),
+  [CONF.timeout]: z.int().min(1).max(LIMITS.topology.timeoutSecs),
+  [CONF.maxAttempts]: z.int().min(1),
+  [CONF.backoff]: z.array(z.string()).min(1).max(64),
+  [CONF.topic]: z.string().optional(),
+  [CONF.from]: z.string().optional(),
+  [CONF.tags]: z.string().optional(),
+  [CONF.where]: z.string().optional(),
+  [CONF.outputs]: z.record(z.string(), z.strictObject({ topic: z.string(), key: z.string().optional() })).optional(),
+});
+export type Settings = z.infer<typeof Settings>;
+
+export type Conf = Record<string, unknown>;
+
+/** Storm's clients send null for what is not set. */
+export function parseConf(json: string | undefined, whose: string): Conf {
+  let conf: unknown;
+  try {
+    conf = JSON.parse(json || '{}');
+  } catch (error) {
+    throw new InvalidTopologyException(`The conf of ${whose} is not JSON: ${messageOf(error)}`);
+  }
+  if (typeof conf !== 'object' || conf === null || Array.isArray(conf)) {
+    throw new InvalidTopologyException(`The conf of ${whose} must be a JSON object`);
+  }
+  return Object.fromEntries(Object.entries(conf).filter(([, value]) => value !== null));
+}
+
+export function settingsIn(conf: Conf, whose: string): Settings {
+  const known: string[] = Object.values(CONF);
+  const unknown = Object.keys(conf).find((key) => key.startsWith('contrail.') && !known.includes(key));
+  if (unknown !== undefined)
+    throw new InvalidTopologyException(`The conf of ${whose} has an unknown key ${quote(unknown)}`);
+  const { data, error } = Settings.safeParse({ ...NIMBUS_CONF, ...conf });
+  const issue = error?.issues[0];
+  if (issue) throw new InvalidTopologyException(`In the conf of ${whose}, ${issue.path.join(' ')}: ${issue.message}`);
+  return data as Settings;
+}

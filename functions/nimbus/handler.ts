@@ -1,0 +1,15 @@
+import { lambdaCallUser } from '../delivery/callee.ts';
+import { groupEnvironment } from '../groups/environment.ts';
+import { setting, withRequestIds } from '../platform/environment.ts';
+import { createNimbus } from './service.ts';
+
+const resources = groupEnvironment('nimbus');
+const nimbus = createNimbus({
+  ...resources,
+  endpoint: setting('endpoint'),
+  nameServerFunction: setting('nameServerFunction'),
+  runnerFunction: setting('runnerFunction'),
+  callUser: lambdaCallUser(),
+});
+
+export const handler = withRequestIds(resources.logger, nimbus);

@@ -1,0 +1,68 @@
+// A topology's life cycle, with no I/O. Each step gives its argument back if it changes nothing.
+import { ContrailError, quote } from '../../shared/errors.ts';
+import { LIMITS } from '../../shared/limits.ts';
+import type { RebalanceOptions } from '../../shared/nimbus/topology.ts';
+import { SECOND_MS } from '../../shared/time.ts';
+import { CONF } from '../../shared/topology/conf.ts';
+import { settingsIn } from './conf.ts';
+import { refuse } from './graph.ts';
+import type { Part, Status, Topology } from './records.ts';
+
+export function setStatus(topology: Topology, status: 'ACTIVE' | 'INACTIVE'): Topology {
+  return steadyStatusOf(topology) === status ? topology : enter(topology, { status });
+}
+
+export function rebalance(topology: Topology, options: RebalanceOptions, nowMs: number): Topology {
+  const { wait_secs, num_workers: workers = topology.workers, num_executors: wanted = new Map() } = options;
+  const returnsTo = steadyStatusOf(topology);
+  if (workers !== undefined && workers < 1) refuse(`The number of workers is ${workers}; it must be 1 or more`);
+  for (const [name, count] of wanted) checkExecutors(topology.parts, name, count);
+  const executors = topology.parts.map((part) => wanted.get(part.component.name) ?? part.executors);
+  const dueAt = endOfWait(topology, wait_secs, nowMs);
+  return enter(topology, { status: 'REBALANCING', dueAt, returnsTo, sizes: { executors, workers } });
+}
+
+/** Of several kills, the one that ends first wins. */
+export function kill(topology: Topology, waitSecs: number | undefined, nowMs: number): Topology {
+  const { life } = topology;
+  const dueAt = endOfWait(topology, waitSecs, nowMs);
+  return life.status === 'KILLED' && life.dueAt <= dueAt ? topology : enter(topology, { status: 'KILLED', dueAt });
+}
+
+/** Ends a rebalance whose wait is over. */
+export function elapse(topology: Topology, nowMs: number): Topology {
+  const { life, parts } = topology;
+  if (life.status !== 'REBALANCING' || life.dueAt > nowMs) return topology;
+  const { executors, workers } = life.sizes;
+  const resized = parts.map((part, index) => ({ ...part, executors: executors[index] as number }));
+  return enter({ ...topology, parts: resized, workers }, { status: life.returnsTo });
+}
+
+/** When something is next to be done about it. */
+export function workAt({ life, applied }: Topology): number {
+  if (!applied) return 0;
+  return 'dueAt' in life ? life.dueAt : Infinity;
+}
+
+function enter(topology: Topology, life: Status): Topology {
+  return { ...topology, life, applied: false };
+}
+
+function steadyStatusOf({ name, life: { status } }: Topology): 'ACTIVE' | 'INACTIVE' {
+  if (status === 'ACTIVE' || status === 'INACTIVE') return status;
+  throw new ContrailError('CONFLICT', `Topology ${name} is ${status}, and can only be killed`);
+}
+
+function endOfWait({ name, conf }: Topology, waitSecs: number | undefined, nowMs: number): number {
+  const seconds = waitSecs ?? settingsIn(JSON.parse(conf), name)[CONF.timeout];
+  if (seconds < 0) throw new ContrailError('INVALID_ARGUMENT', `The wait is ${seconds} s; it must be 0 or more`);
+  return nowMs + seconds * SECOND_MS;
+}
+
+function checkExecutors(parts: Part[], name: string, count: number): void {
+  const tasks = parts.find(({ component }) => component.name === name)?.start.length;
+  if (tasks === undefined) refuse(`The topology has no component ${quote(name)}`);
+  const most = Math.min(tasks, LIMITS.deliveryConcurrency);
+  if (count < 1 || count > most)
+    refuse(`Component ${name} has ${tasks} tasks and can have 1 to ${most} executors, not ${count}`);
+}

@@ -1,0 +1,62 @@
+import { NIMBUS } from '../../shared/nimbus/service.ts';
+import { serveThrift } from '../../shared/thrift/server.ts';
+import { asBuffer } from '../../shared/wire/bytes.ts';
+import { type ApiFunction, serve } from '../platform/serve.ts';
+import { advance, follow } from './advance.ts';
+import { NIMBUS_CONF } from './conf.ts';
+import { elapse, kill, rebalance, setStatus } from './life.ts';
+import { type NimbusResources, openNimbus } from './nimbus.ts';
+import type { Topology } from './records.ts';
+import { submit } from './submit.ts';
+import { clusterInfo, systemTopology, topologyInfo, userTopology } from './views.ts';
+
+export function createNimbus(resources: NimbusResources): ApiFunction {
+  const nimbus = openNimbus(resources);
+  const { topologies, transfers, runtime, logger } = nimbus;
+  const startedAt = runtime.now();
+
+  async function change(name: string, step: (topology: Topology, nowMs: number) => Topology): Promise<void> {
+    await follow(nimbus, await topologies.change(name, (seen) => step(elapse(seen, runtime.now()), runtime.now())));
+  }
+
+  const answer = serveThrift(
+    NIMBUS,
+    {
+      submitTopology: async (args) => follow(nimbus, await submit(nimbus, args, 'ACTIVE')),
+      submitTopologyWithOpts: async (args) => follow(nimbus, await submit(nimbus, args, args.options.initial_status)),
+      killTopology: ({ name }) => change(name, (topology, now) => kill(topology, undefined, now)),
+      killTopologyWithOpts: ({ name, options }) =>
+        change(name, (topology, now) => kill(topology, options.wait_secs, now)),
+      activate: ({ name }) => change(name, (topology) => setStatus(topology, 'ACTIVE')),
+      deactivate: ({ name }) => change(name, (topology) => setStatus(topology, 'INACTIVE')),
+      rebalance: ({ name, options }) => change(name, (topology, now) => rebalance(topology, options, now)),
+
+      beginFileUpload: () => transfers.beginUpload(),
+      uploadChunk: ({ location, chunk }) => transfers.upload(location, chunk),
+      finishFileUpload: ({ location }) => transfers.finishUpload(location),
+      beginFileDownload: ({ file }) => transfers.beginDownload(file),
+      downloadChunk: ({ id }) => transfers.download(id),
+
+      getNimbusConf: () => JSON.stringify(NIMBUS_CONF),
+      getClusterInfo: () => clusterInfo(nimbus, startedAt),
+      getTopologyInfo: async ({ id }) => topologyInfo(nimbus, await topologies.find(id)),
+      getTopologyConf: async ({ id }) =>
+        JSON.stringify({ ...NIMBUS_CONF, ...JSON.parse((await topologies.find(id)).conf) }),
+      getTopology: async ({ id }) => systemTopology(await topologies.find(id)),
+      getUserTopology: async ({ id }) => userTopology(await topologies.find(id)),
+    },
+    (error) => logger.error('A request failed', { operation: 'nimbus', error }),
+  );
+
+  return serve(
+    'nimbus',
+    {
+      nimbus: async (call) => asBuffer(await answer(call.bytes())),
+      advanceTopology: async ({ params }) => {
+        const nextAt = await advance(nimbus, params.topology);
+        return nextAt === Infinity ? {} : { nextAt };
+      },
+    },
+    logger,
+  );
+}

@@ -1,0 +1,125 @@
+import type {
+  ClusterSummary,
+  ErrorInfo,
+  ExecutorSummary,
+  TopologyInfo,
+  TopologySummary,
+} from '../../shared/nimbus/summaries.ts';
+import { StormTopology } from '../../shared/nimbus/topology.ts';
+import { settleAll } from '../../shared/settle.ts';
+import { Input } from '../../shared/thrift/input.ts';
+import { CONF } from '../../shared/topology/conf.ts';
+import type { Stream } from '../topologies/component.ts';
+import { newTaskRecord, type TaskRecord } from '../topologies/task-record.ts';
+import type { Nimbus } from './nimbus.ts';
+import type { Part, Topology } from './records.ts';
+import { statsOf } from './stats.ts';
+
+/** The one supervisor, and the host of every executor. */
+const RUNNER = 'runner';
+const SHOWN_ERRORS = 10;
+
+const seconds = (ms: number): number => Math.max(Math.floor(ms / 1000), 0);
+
+export function summarize(
+  { id, name, parts, workers = Infinity, life, submittedAt }: Topology,
+  nowMs: number,
+): TopologySummary {
+  const executors = parts.reduce((total, part) => total + part.executors, 0);
+  return {
+    id,
+    name,
+    num_tasks: parts.reduce((total, part) => total + part.start.length, 0),
+    num_executors: executors,
+    num_workers: Math.min(workers, executors),
+    uptime_secs: seconds(nowMs - submittedAt),
+    status: life.status,
+  };
+}
+
+export async function clusterInfo(
+  { topologies: records, runtime, endpoint }: Nimbus,
+  startedAt: number,
+): Promise<ClusterSummary> {
+  const topologies = (await records.list()).map((topology) => summarize(topology, runtime.now()));
+  const workers = topologies.reduce((total, { num_workers }) => total + num_workers, 0);
+  const uptime_secs = seconds(runtime.now() - startedAt);
+  const { hostname: host, port } = new URL(endpoint);
+  return {
+    supervisors: [
+      { host: RUNNER, supervisor_id: RUNNER, uptime_secs, num_workers: workers, num_used_workers: workers },
+    ],
+    nimbus_uptime_secs: uptime_secs,
+    topologies,
+    nimbuses: [{ host, port: Number(port || 443), uptime_secs, isLeader: true, version: 'contrail' }],
+  };
+}
+
+export async function topologyInfo(nimbus: Nimbus, topology: Topology): Promise<TopologyInfo> {
+  const { id, name, status, uptime_secs, num_workers } = summarize(topology, nimbus.runtime.now());
+  const { parts } = topology;
+  const records = await settleAll(parts.map((part) => tasksOf(nimbus, topology, part)));
+  const copiesOf = ({ destinations }: Stream): number =>
+    destinations.reduce((total, { topic, by }) => {
+      return total + (by === 'all' ? (parts.find((part) => part.topic === topic)?.start.length ?? 0) : 1);
+    }, 0);
+
+  const executors: ExecutorSummary[] = [];
+  const errors = new Map<string, ErrorInfo[]>();
+  let firstTask = 1;
+  for (const [index, { component, executors: count }] of parts.entries()) {
+    const tasks = records[index] as TaskRecord[];
+    for (let executor = 0; executor < count; executor++) {
+      const [from = 0, to = 0] = [executor, executor + 1].map((edge) => Math.ceil((edge * tasks.length) / count));
+      executors.push({
+        executor_info: { task_start: firstTask + from, task_end: firstTask + to - 1 },
+        component_id: component.name,
+        host: RUNNER,
+        port: executors.length % num_workers,
+        uptime_secs,
+        stats: statsOf(component, tasks.slice(from, to), copiesOf, uptime_secs),
+      });
+    }
+    const latest = tasks
+      .flatMap((task) => task.errors)
+      .sort((a, b) => b.at - a.at)
+      .slice(0, SHOWN_ERRORS);
+    errors.set(
+      component.name,
+      latest.map(({ error, at }) => ({ error, error_time_secs: seconds(at) })),
+    );
+    firstTask += tasks.length;
+  }
+  return { id, name, status, uptime_secs, executors, errors };
+}
+
+async function tasksOf({ store }: Nimbus, { upload, life }: Topology, part: Part): Promise<TaskRecord[]> {
+  const group = await store.groups.get(part);
+  const find = group && (await store.ledgers.load(group));
+  const tasks = part.start.map(
+    (_, queue) => (find ? find({ queue })?.task : undefined) ?? newTaskRecord(part.component),
+  );
+  if (!group && upload === undefined && life.status !== 'KILLED') {
+    const error = `Topic ${part.topic} was deleted, so this component no longer runs. Submit the topology again`;
+    tasks[0]?.errors.push({ error, at: store.runtime.now() });
+  }
+  return tasks;
+}
+
+export function userTopology({ graph }: Topology): StormTopology {
+  return StormTopology.read(new Input(graph));
+}
+
+/** The graph as it runs: each component with its executors now, and with its tasks, topic and group in its conf. */
+export function systemTopology(topology: Topology): StormTopology {
+  const graph = userTopology(topology);
+  for (const { component, topic, group, start, executors } of topology.parts) {
+    const common = (graph.spouts.get(component.name) ?? graph.bolts.get(component.name))?.common;
+    const placed = { [CONF.tasks]: start.length, [CONF.topic]: topic, [CONF.group]: group };
+    Object.assign(common ?? {}, {
+      parallelism_hint: executors,
+      json_conf: JSON.stringify({ ...JSON.parse(component.conf), ...placed }),
+    });
+  }
+  return graph;
+}

@@ -1,0 +1,32 @@
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import type { Bundle } from '../topologies/runner-protocol.ts';
+
+export type Exports = Map<string, (given: unknown, context: unknown) => unknown>;
+
+const loaded = new Map<string, Exports>();
+
+/** The functions that a bundle exports. A warm runner loads each bundle once. */
+export async function exportsOf(bundle: Bundle): Promise<Exports> {
+  const exports = loaded.get(bundle.key) ?? (await load(bundle));
+  loaded.set(bundle.key, exports);
+  return exports;
+}
+
+async function load({ url }: Bundle): Promise<Exports> {
+  const response = await fetch(url);
+  if (!response.ok) throw new Error(`S3 answered HTTP ${response.status}`);
+  const folder = await mkdtemp(join(tmpdir(), 'contrail-bundle-'));
+  try {
+    // Node takes a `.js` file as an ES module or as CommonJS, by its syntax.
+    const path = join(folder, 'bundle.js');
+    await writeFile(path, Buffer.from(await response.arrayBuffer()));
+    const module = await import(pathToFileURL(path).href);
+    const all = Object.entries({ ...module.default, ...module });
+    return new Map(all.filter(([, value]) => typeof value === 'function')) as Exports;
+  } finally {
+    await rm(folder, { recursive: true });
+  }
+}

@@ -1,0 +1,76 @@
+import { messageOf } from '../../shared/errors.ts';
+import { fromJsonMessage } from '../../shared/json-form.ts';
+import { clipError } from '../../shared/ledger/retry.ts';
+import { LIMITS, REPLY_ROOM } from '../../shared/limits.ts';
+import type { Context, Tuple } from '../../shared/topology/component.ts';
+import type { Component } from '../topologies/component.ts';
+import { type Batch, type BatchResult, type Given, TASK_STATE } from '../topologies/runner-protocol.ts';
+import { Effects, jsonBytes } from './effects.ts';
+
+/** No tuple starts after this, so the time limit is spent on one tuple and not on a long batch. */
+const START_WITHIN_MS = 500;
+
+/** Runs a batch's tuples one after another, for as long as time and the size of the answer allow. */
+export async function runBatch(
+  handle: (given: unknown, context: Context) => unknown,
+  { component, task, tuples, state: given, stateRoom }: Batch,
+): Promise<BatchResult> {
+  const conf = Object.freeze(JSON.parse(component.conf));
+  const state = new Map<string, string | null>(given);
+  const changedBytes = new Map<string, number>();
+  const failedLanes = new Set<number>();
+  const { outcomes, emits }: Omit<BatchResult, 'state'> = { outcomes: [], emits: [] };
+  const lastStartAt = performance.now() + START_WITHIN_MS;
+  let answerRoom = REPLY_ROOM;
+
+  for (const tuple of tuples) {
+    const startedAt = performance.now();
+    if (outcomes.length > 0 && startedAt > lastStartAt) break;
+    if (failedLanes.has(tuple.lane)) {
+      outcomes.push(null);
+      continue;
+    }
+    const effects = new Effects(component.streams, state);
+    try {
+      await handle(argumentOf(component, tuple), {
+        emit: effects.emit,
+        state: effects.stateOf(tuple.stateKey),
+        taskState: effects.stateOf(TASK_STATE),
+        task,
+        attempt: tuple.attempt,
+        conf,
+      });
+      if (effects.growth > Math.max(stateRoom, 0)) {
+        throw new Error(`The component's state has reached its limit of ${LIMITS.topology.stateBytes} bytes`);
+      }
+    } catch (error) {
+      failedLanes.add(tuple.lane);
+      outcomes.push(clipError(messageOf(error)));
+      continue;
+    } finally {
+      effects.end();
+    }
+
+    const sizes = Array.from(effects.changes, (change) => [change[0], jsonBytes(change)] as const);
+    answerRoom -= sizes.reduce((sum, [key, bytes]) => sum + bytes - (changedBytes.get(key) ?? 0), effects.emitBytes);
+    // It is run again as the first of the next batch, where it always fits.
+    if (answerRoom < 0 && outcomes.length > 0) break;
+    stateRoom -= effects.growth;
+    for (const [key, bytes] of sizes) changedBytes.set(key, bytes);
+    for (const [key, value] of effects.changes) state.set(key, value);
+    for (const emitted of effects.emits) emits.push(emitted);
+    outcomes.push(Math.round((performance.now() - startedAt) * 1000) / 1000);
+  }
+  return { outcomes, emits, state: Array.from(changedBytes.keys(), (key) => [key, state.get(key) ?? null]) };
+}
+
+function argumentOf({ inputs }: Component, { input, content }: Given): Tuple | object {
+  if (typeof content !== 'string') {
+    const { id, queue, offset, storedAt } = content;
+    const { body, ...rest } = fromJsonMessage(content);
+    return { id, queue, offset, storedAt: new Date(storedAt), body: Buffer.from(body), ...rest };
+  }
+  const { source, stream } = inputs[input] ?? {};
+  if (source === undefined) throw new Error("The message's tag names no input of this bolt");
+  return { values: JSON.parse(content), source, stream };
+}
