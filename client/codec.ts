@@ -65,7 +65,7 @@ function decodeBody<T>(codec: Codec<T>, message: { id: string; body: Buffer; que
   }
 }
 
-export function toMessage<T>(codec: Codec<T>, stored: StoredMessage): Message<T> {
+export function toMessage<T>(codec: Codec<T>, stored: Omit<StoredMessage, 'expiresAt' | 'notices'>): Message<T> {
   const { id, queue, offset, storedAt, key, tag, properties } = stored;
   return { id, queue, offset, storedAt, body: decodeBody(codec, stored), key, tag, properties };
 }

@@ -8,9 +8,9 @@ import type { Timing } from '../../shared/schedule.ts';
 import { counted } from '../../shared/text.ts';
 import { delay, deliveryTime, nonEmpty, pairs, wholeNumber } from '../arguments.ts';
 import type { Context } from '../context.ts';
+import { showProgress } from '../progress.ts';
 import { type Labels, toMessage } from '../publishing/fields.ts';
 import { type Input, openInput, readWhole } from '../publishing/input.ts';
-import { showProgress } from '../publishing/progress.ts';
 import { publishLines } from '../publishing/publish-lines.ts';
 import { jsonLine } from '../text.ts';
 import { onTopic, topicOf } from './topic-arguments.ts';
@@ -100,7 +100,9 @@ async function publishMany(
   send: Send,
   context: Context,
 ): Promise<void> {
-  const bar = context.json || input.typed ? undefined : showProgress(context.host.stderr, input.size);
+  const bar = input.typed
+    ? undefined
+    : showProgress(context, input.size, '{lines} lines, {value} MiB in {duration_formatted}');
   let lastDue: string | undefined;
   const published = await publishLines(input, {
     labels: flags,

@@ -1,11 +1,14 @@
 import { Presets, SingleBar } from 'cli-progress';
-import { MIB } from '../../shared/limits.ts';
-import type { Host } from '../host.ts';
+import { MIB } from '../shared/limits.ts';
+import type { Context } from './context.ts';
 
-/** A bar of the bytes acknowledged, or only counts if the total is unknown. It shows only on a terminal. */
-export function showProgress(stream: Host['stderr'], totalBytes: number | undefined): SingleBar | undefined {
-  if (!stream.isTTY) return undefined;
-  const counts = '{lines} lines, {value} MiB in {duration_formatted}';
+/** A bar of bytes, or only `counts` if the total is unknown. It shows only on a terminal. */
+export function showProgress(
+  { host: { stderr: stream }, json }: Context,
+  totalBytes: number | undefined,
+  counts: string,
+): SingleBar | undefined {
+  if (json || !stream.isTTY) return undefined;
   const bar = new SingleBar(
     {
       stream,

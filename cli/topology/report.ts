@@ -1,0 +1,55 @@
+import type { Client } from '../../client/client.ts';
+import { hasCode } from '../../shared/errors.ts';
+import type { TopologySummary } from '../../shared/nimbus/summaries.ts';
+import { counted } from '../../shared/text.ts';
+import { SECOND_MS, toIsoTime } from '../../shared/time.ts';
+import { type ComponentOverview, overviewOf } from '../../shared/topology/overview.ts';
+import { table } from '../text.ts';
+import type { NimbusClient } from './nimbus.ts';
+
+export interface Report extends TopologySummary {
+  components: (ComponentOverview & { lag: number; deadLetters: number })[];
+}
+
+export async function reportOn(nimbus: NimbusClient, client: Client, summary: TopologySummary): Promise<Report> {
+  const [graph, info] = await Promise.all([nimbus.getTopology(summary), nimbus.getTopologyInfo(summary)]);
+  const components = overviewOf(graph, info).map(async (component) => {
+    const described = await client
+      .topic(component.topic)
+      .group(component.group)
+      .describe()
+      .catch((error) => {
+        // The topology is being made or removed, or Nimbus lists the loss among the component's errors.
+        if (!hasCode(error, 'GROUP_NOT_FOUND', 'TOPIC_NOT_FOUND')) throw error;
+      });
+    return { ...component, lag: described?.lag ?? 0, deadLetters: described?.deadLetters ?? 0 };
+  });
+  return { ...summary, components: await Promise.all(components) };
+}
+
+export function reportLines({ name, id, status, components }: Report): string[] {
+  const rows = components.map((each) => [
+    each.name,
+    each.kind === 'spout'
+      ? `topic ${each.topic}`
+      : each.inputs.map(({ source, stream, grouping }) => `${source}/${stream} ${grouping}`).join('; '),
+    `${each.executors} of ${each.tasks}`,
+    each.lag,
+    each.acked,
+    each.failed,
+    each.emitted,
+    `${each.latencyMs} ms`,
+  ]);
+  const troubles = components.flatMap(({ name, errors, deadLetters, topic, group }) => [
+    ...errors.map(({ error, error_time_secs }) => `${name} at ${toIsoTime(error_time_secs * SECOND_MS)}: ${error}`),
+    ...(deadLetters > 0
+      ? [`${name} has ${counted(deadLetters, 'dead letter')}: contrail dlq list ${topic} ${group}`]
+      : []),
+  ]);
+  return [
+    `Topology ${name} is ${status}, with the id ${id}`,
+    '',
+    ...table(['COMPONENT', 'INPUTS', 'EXECUTORS', 'LAG', 'ACKED', 'FAILED', 'EMITTED', 'LATENCY'], rows),
+    ...(troubles.length > 0 ? ['', ...troubles] : []),
+  ];
+}

@@ -1,0 +1,106 @@
+import { parseDuration, SECOND_MS } from '../../shared/time.ts';
+import type { Context, Tuple } from '../../shared/topology/component.ts';
+import { CONF } from '../../shared/topology/conf.ts';
+import { type Codec, type CodecName, resolveCodec, toMessage } from '../codec.ts';
+import { checkFunction, checkOptions } from '../options.ts';
+import type { Message } from '../types.ts';
+import type { Input, Stream } from './stream.ts';
+
+type Streams = Record<string, Stream<unknown>>;
+type ValuesOf<S extends Streams> = { [Name in keyof S]: S[Name]['values'] };
+type Handler<Given, S extends Streams> = (given: Given, context: Context<ValuesOf<S>>) => unknown;
+
+interface Options<S extends Streams> {
+  /** The streams that it emits on, by the names that `emit` takes. */
+  streams?: S;
+  /** Its executors: how many calls of it run at once. Defaults to 1. */
+  parallelism?: number;
+  /** For one tuple, in whole seconds up to `2m`. Defaults to `30s`. */
+  timeout?: string;
+  /** Then a failing tuple becomes a dead letter. Defaults to 6. */
+  maxAttempts?: number;
+  /** The waits between attempts, of which the last repeats. */
+  backoff?: string[];
+}
+
+export interface SpoutOptions<S extends Streams, Body> extends Options<S> {
+  topic: string;
+  /** Defaults to `earliest`. */
+  from?: string;
+  tags?: string;
+  where?: string;
+  /** Defaults to JSON. */
+  codec?: CodecName | Codec<Body>;
+}
+
+export interface BoltOptions<S extends Streams, Inputs> extends Options<S> {
+  inputs: Inputs;
+  /** The most executors that a rebalance can give it. */
+  tasks?: number;
+}
+
+/** Plain data, from which the graph is made. */
+export interface Definition {
+  kind: 'spout' | 'bolt';
+  inputs: readonly Input<unknown>[];
+  streams: Streams;
+  parallelism: number | undefined;
+  conf: Record<string, unknown>;
+}
+
+/** Export it: the export's name is its id in the topology. */
+export interface Component {
+  (given: never, context: never): unknown;
+  definition: Definition;
+}
+
+const COMMON = ['streams', 'parallelism', 'timeout', 'maxAttempts', 'backoff'];
+
+/** Reads a topic, and makes tuples of its messages. */
+export function spout<S extends Streams>(
+  options: SpoutOptions<S, string> & { codec: 'text' },
+  handle: Handler<Message<string>, S>,
+): Component;
+export function spout<S extends Streams, Body = unknown>(
+  options: SpoutOptions<S, Body>,
+  handle: Handler<Message<Body>, S>,
+): Component;
+export function spout<S extends Streams, Body>(
+  options: SpoutOptions<S, Body>,
+  handle: Handler<Message<Body>, S>,
+): Component {
+  const { topic, from, tags, where } = checkOptions(options, [...COMMON, 'topic', 'from', 'tags', 'where', 'codec']);
+  checkFunction("spout's handler", handle);
+  const codec = resolveCodec(options.codec);
+  const conf = { [CONF.topic]: topic, [CONF.from]: from, [CONF.tags]: tags, [CONF.where]: where };
+  const run = (message: Message<Buffer>, context: never): unknown => handle(toMessage(codec, message), context);
+  return Object.assign(run, { definition: define('spout', [], options, conf) });
+}
+
+/** Takes tuples from streams, keeps state, and emits further tuples. */
+export function bolt<S extends Streams, const Inputs extends readonly Input<unknown>[]>(
+  options: BoltOptions<S, Inputs>,
+  handle: Handler<Tuple<Inputs[number]['stream']['values']>, S>,
+): Component {
+  const { inputs = [], tasks } = checkOptions(options, [...COMMON, 'inputs', 'tasks']);
+  checkFunction("bolt's handler", handle);
+  const run = (tuple: never, context: never): unknown => handle(tuple, context);
+  return Object.assign(run, { definition: define('bolt', inputs, options, { [CONF.tasks]: tasks }) });
+}
+
+function define(
+  kind: Definition['kind'],
+  inputs: Definition['inputs'],
+  { streams = {}, parallelism, timeout, maxAttempts, backoff }: Options<Streams>,
+  own: Definition['conf'],
+): Definition {
+  const outputs = Object.entries(streams).flatMap(([name, { output }]) => (output ? [[name, output]] : []));
+  const conf = {
+    ...own,
+    [CONF.timeout]: timeout === undefined ? undefined : parseDuration(timeout, 'timeout') / SECOND_MS,
+    [CONF.maxAttempts]: maxAttempts,
+    [CONF.backoff]: backoff,
+    [CONF.outputs]: outputs.length > 0 ? Object.fromEntries(outputs) : undefined,
+  };
+  return { kind, inputs, streams, parallelism, conf };
+}

@@ -1,0 +1,60 @@
+import { ContrailError } from '../../shared/errors.ts';
+import type { Grouping } from '../../shared/nimbus/topology.ts';
+import { checkOptions } from '../options.ts';
+
+type Field<V> = keyof V & string;
+
+/** Each tuple of the stream also becomes a message in this topic, with its values as a JSON body. */
+export interface Output<V> {
+  topic: string;
+  /** The field that becomes the message's key. */
+  key?: Field<V>;
+}
+
+/** A stream, and how its tuples are shared among the tasks of the bolt that takes it. */
+export interface Input<V> {
+  stream: Stream<V>;
+  grouping: Grouping;
+}
+
+/** Tuples with the same fields. Any component may emit on it, and any bolt may take it. */
+export class Stream<V> {
+  readonly fields: readonly string[];
+  readonly output: { topic: string; key?: string } | undefined;
+  /** Only a type. */
+  declare readonly values: V;
+
+  constructor(fields: readonly Field<V>[], output: Output<V> | undefined) {
+    this.fields = fields;
+    this.output = output && checkOptions(output, ['topic', 'key']);
+  }
+
+  /** Evenly, and in no order. */
+  shuffle(): Input<V> {
+    return { stream: this, grouping: { shuffle: {} } };
+  }
+
+  /** Tuples with equal values in these fields go to one task, in order, and share a state. */
+  by<Name extends Field<V>>(...fields: [Name, ...Name[]]): Input<V> {
+    if (fields.length === 0)
+      throw new ContrailError('INVALID_ARGUMENT', 'by() needs a field. For one task, use global()');
+    return { stream: this, grouping: { fields } };
+  }
+
+  /** To the first task. */
+  global(): Input<V> {
+    return { stream: this, grouping: { fields: [] } };
+  }
+
+  /** To every task. */
+  all(): Input<V> {
+    return { stream: this, grouping: { all: {} } };
+  }
+}
+
+export function stream<V extends object = Record<string, unknown>>(
+  fields: readonly NoInfer<Field<V>>[],
+  output?: NoInfer<Output<V>>,
+): Stream<V> {
+  return new Stream(fields, output);
+}
