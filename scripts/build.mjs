@@ -1,7 +1,8 @@
-// Compiles the package into dist/, and bundles each function's handler into dist/bundles/<function>/.
+// Compiles the package into dist/, and bundles the console and each function's handler.
 import { execSync } from 'node:child_process';
 import { chmodSync, existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
+import { buildConsole } from './build-console.mjs';
 import { BUNDLING } from './bundling.mjs';
 import { inlineSmithy } from './inline-smithy.mjs';
 
@@ -9,6 +10,7 @@ rmSync('dist', { recursive: true, force: true });
 execSync('tsc --project tsconfig.build.json', { stdio: 'inherit' });
 chmodSync('dist/cli/main.js', 0o755);
 await inlineSmithy('dist/client');
+await buildConsole('dist/console');
 
 await build({
   ...BUNDLING,

@@ -6,8 +6,8 @@ import { MINUTE_MS } from './time.ts';
 /** A message that has waited or run for less than this is ordinary traffic. */
 export const PATIENCE_MS = MINUTE_MS;
 
-/** `stuck`: messages wait and will go on waiting. `slow`: they are late, or held on purpose. */
-export type Severity = 'stuck' | 'slow' | 'fine';
+/** `stuck`: messages wait and will go on waiting. `warning`: they are late, or held on purpose. */
+export type Severity = 'stuck' | 'warning' | 'fine';
 
 /** One reason why a group has not finished its messages. */
 export interface Finding {
@@ -31,11 +31,14 @@ export const FATES: Record<MessageFate['state'], string> = {
 export function findingsOf(group: GroupDescription): Finding[] {
   const findings = [...absences(group), ...group.queues.flatMap(obstacles)];
   if (group.lagMs < PATIENCE_MS || findings.some(({ severity }) => severity !== 'fine')) return findings;
-  return [{ severity: 'slow', text: `The group is ${ms(group.lagMs)} behind, and no message is failing` }, ...findings];
+  return [
+    { severity: 'warning', text: `The group is ${ms(group.lagMs)} behind, and no message is failing` },
+    ...findings,
+  ];
 }
 
 function absences({ paused, lag, lagMs, members, target, queues }: GroupDescription): Finding[] {
-  if (paused) return [{ severity: 'slow', text: `The group is paused, with ${counted(lag, 'message')} waiting` }];
+  if (paused) return [{ severity: 'warning', text: `The group is paused, with ${counted(lag, 'message')} waiting` }];
   // A receiver over HTTP shows only while it holds a lease.
   const consumed = members.length > 0 || target || queues.some(({ blocking }) => blocking?.state === 'running');
   if (consumed || lagMs < PATIENCE_MS) return [];
@@ -50,7 +53,7 @@ function obstacles({ queue, blocking, full, pending, reservedFor, lag }: QueuePr
     findings.push({ severity: 'stuck', text });
   }
   if (reservedFor !== undefined && lag > 0) {
-    findings.push({ severity: 'slow', text: `Queue ${queue} is kept for instance ${reservedFor}, which is absent` });
+    findings.push({ severity: 'warning', text: `Queue ${queue} is kept for instance ${reservedFor}, which is absent` });
   }
   return findings;
 }
@@ -62,7 +65,7 @@ function blockage(blocking: PendingMessage): Finding {
     return { severity, text: `A handler in queue ${queue} has not returned`, blocking };
   }
   return key === undefined
-    ? { severity: 'slow', text: `A message in queue ${queue} is failing, and the others pass it`, blocking }
+    ? { severity: 'warning', text: `A message in queue ${queue} is failing, and the others pass it`, blocking }
     : { severity: 'stuck', text: `A failing message in queue ${queue} holds up its key`, blocking };
 }
 

@@ -1,0 +1,24 @@
+import type { Body, Query, Reply } from '../../shared/api/contracts.ts';
+import type { Params } from '../../shared/api/routes.ts';
+import type { ConsoleOperation } from '../../shared/console.ts';
+
+export interface Input<O extends ConsoleOperation> {
+  params: Params<O>;
+  query?: Partial<Query<O>>;
+  headers?: Record<string, string>;
+  body?: Body<O>;
+}
+
+/** Makes one call to the API. */
+export type Call = <O extends ConsoleOperation>(operation: O, input: Input<O>) => Promise<Reply<O>>;
+
+/** A call can occupy three functions, and a new AWS account may run only ten at once. */
+export const CALLS_AT_ONCE = 3;
+
+export const PAGE_ROWS = 25;
+
+export interface Page<Item, Cursor = string> {
+  items: Item[];
+  /** Present while there may be more. */
+  cursor: Cursor | undefined;
+}

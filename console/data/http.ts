@@ -1,0 +1,50 @@
+import { fillPath, ROUTES } from '../../shared/api/routes.ts';
+import { type ConsoleTarget, TARGET_PATH, TOKEN_PARAM } from '../../shared/console.ts';
+import { ContrailError, errorFromReply } from '../../shared/errors.ts';
+import type { Call } from './call.ts';
+
+/**
+ * Takes the token out of the address, so that it is in no bookmark or screenshot. Storage belongs to one port, where
+ * a cookie would go to every server on this machine.
+ */
+export function keepToken(): void {
+  const token = new URLSearchParams(location.search).get(TOKEN_PARAM);
+  if (token === null) return;
+  localStorage.setItem(TOKEN_PARAM, token);
+  history.replaceState(null, '', `/${location.hash}`);
+}
+
+export async function exchange(path: string, init: RequestInit): Promise<Response> {
+  const headers = new Headers(init.headers);
+  const token = localStorage.getItem(TOKEN_PARAM);
+  if (token !== null) headers.set('authorization', `Bearer ${encodeURIComponent(token)}`);
+  const reply = await fetch(path, { ...init, headers, cache: 'no-store' }).catch((cause) => {
+    init.signal?.throwIfAborted();
+    const text = `Cannot reach ${location.host}. Is the command that served this page still running?`;
+    throw new ContrailError('UNAVAILABLE', text, { cause, outcome: init.method === 'GET' ? 'refused' : 'unknown' });
+  });
+  if (!reply.ok) throw errorFromReply(reply.status, await reply.text());
+  return reply;
+}
+
+export function callUntil(signal: AbortSignal | null): Call {
+  return async (operation, { params, query = {}, headers, body }) => {
+    const { method, path } = ROUTES[operation];
+    const given = Object.entries(query).filter(([, value]) => value !== undefined);
+    const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
+    const reply = await exchange(`${fillPath(path, params)}${given.length > 0 ? `?${search}` : ''}`, {
+      method,
+      headers: { ...(body && { 'content-type': 'application/json' }), ...headers },
+      body: JSON.stringify(body),
+      signal,
+    });
+    return reply.json();
+  };
+}
+
+/** For changes, which leaving a page must not cut short. */
+export const call = callUntil(null);
+
+export async function fetchTarget(): Promise<ConsoleTarget> {
+  return (await exchange(TARGET_PATH, { method: 'GET' })).json();
+}

@@ -1,0 +1,65 @@
+import type { JsonMessage } from '../../shared/api/models.ts';
+import { parsePosition } from '../../shared/position.ts';
+import { toIsoTime } from '../../shared/time.ts';
+import { type Call, PAGE_ROWS, type Page } from './call.ts';
+import { type Range, type Selection, scanPage } from './scan.ts';
+
+/** The fields of the search form, which are also the query of the page's address. A blank one selects everything. */
+export type Search = Record<'by' | 'text' | 'from' | 'to' | 'order', string>;
+
+function selectionOf(topic: string, { by, text, order }: Search): Selection {
+  const filter = text === '' ? {} : by === 'tags' ? { tags: text } : { where: text };
+  return { topic, ...filter, newestFirst: order !== 'oldest' };
+}
+
+export async function searchQueues(
+  call: Call,
+  topic: string,
+  search: Search,
+  left: Range[] | undefined,
+): Promise<Page<JsonMessage, Range[]>> {
+  return scanPage(call, selectionOf(topic, search), left ?? (await rangesOf(call, topic, search)));
+}
+
+export async function searchKey(
+  call: Call,
+  topic: string,
+  { text: key, from, to }: Search,
+  after: string | undefined,
+): Promise<Page<JsonMessage>> {
+  const query = { key, from, to, cursor: after === undefined ? undefined : Number(after), max: PAGE_ROWS };
+  const { messages, cursor } = await call('findMessages', { params: { topic }, query });
+  return { items: messages, cursor };
+}
+
+async function rangesOf(call: Call, topic: string, { from, to }: Search): Promise<Range[]> {
+  const offsetsAt = (at: string) => call('seek', { params: { topic }, query: { at } });
+  const starts = await offsetsAt(from || 'earliest');
+  const ends = to === '' ? undefined : await offsetsAt(justAfter(to));
+  return starts.queues.map(({ queue, offset, next }) => ({
+    queue,
+    low: offset,
+    high: Math.min(ends?.queues[queue]?.offset ?? next, next),
+  }));
+}
+
+/** The end of a search is included, as it is in the API's search by key. */
+function justAfter(text: string): string {
+  const position = parsePosition(text, Date.now());
+  if (typeof position === 'string' || text.startsWith('-')) return text;
+  return 'offset' in position ? String(position.offset + 1) : toIsoTime(position.timeMs + 1);
+}
+
+/** Each call of the result gives the newest matches. It skips what it has no room for, so it never falls behind. */
+export function liveTail(topic: string, search: Search): (call: Call) => Promise<JsonMessage[]> {
+  let shown: JsonMessage[] = [];
+  let seen: number[] = [];
+  return async (call) => {
+    const heads = await rangesOf(call, topic, { ...search, from: '', to: '' });
+    const news = heads.map((range) => ({ ...range, low: Math.max(range.low, seen[range.queue] ?? 0) }));
+    const { items } = await scanPage(call, { ...selectionOf(topic, search), newestFirst: true }, news);
+    seen = heads.map(({ high }) => high);
+    shown = [...items, ...shown].slice(0, PAGE_ROWS);
+    return shown;
+  };
+}

@@ -1,0 +1,32 @@
+import { MINUTE_MS, SECOND_MS } from '../../shared/time.ts';
+
+const KEPT_MS = 10 * MINUTE_MS;
+
+export interface Point {
+  timeMs: number;
+  value: number;
+}
+
+/** What the page has seen of one number lately. */
+export type Series = readonly Point[];
+
+export function withPoint(series: Series | undefined, value: number, timeMs: number): Series {
+  // An action refreshes the page at once, and a rate over so short a time would be noise.
+  const earlier = (series ?? []).filter(
+    (point) => point.timeMs > timeMs - KEPT_MS && point.timeMs < timeMs - SECOND_MS,
+  );
+  return [...earlier, { timeMs, value }];
+}
+
+/** The growth per second between readings of a counter. It starts over when its topic is made again. */
+export function ratesOf(counter: Series): Series {
+  return counter.flatMap(({ timeMs, value }, index) => {
+    const before = counter[index - 1];
+    if (!before) return [];
+    return { timeMs, value: (Math.max(value - before.value, 0) * SECOND_MS) / (timeMs - before.timeMs) };
+  });
+}
+
+export const latest = (series: Series): number | undefined => series.at(-1)?.value;
+
+export const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);

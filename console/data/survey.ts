@@ -1,0 +1,140 @@
+import type { BrokerInfo } from '../../shared/api/models.ts';
+import { hasCode } from '../../shared/errors.ts';
+import { CALLS_AT_ONCE, type Call } from './call.ts';
+import { type GroupReading, Readings, type Snapshot, type TopicReading } from './readings.ts';
+import { latest, ratesOf, type Series, sum, withPoint } from './series.ts';
+
+export const CALLS_PER_REFRESH = 45;
+
+/** One call, and the steps that its reply leads to. */
+interface Step {
+  what: string;
+  /** Without it there is nothing to show, so its failure is the page's. */
+  vital?: boolean;
+  run(call: Call): Promise<Step[]>;
+}
+
+/**
+ * Goes round a deployment, or one topic. The API has no summary of it all, so each refresh makes a bounded number of
+ * calls and the next goes on from there.
+ */
+export class Survey {
+  readonly #topic: string | undefined;
+  readonly #topics = new Readings<TopicReading>();
+  readonly #groups = new Readings<GroupReading>();
+  readonly #undecided = new Readings<Snapshot['undecided'][number]>();
+  readonly #failures = new Readings<Snapshot['failures'][number]>();
+  #brokers: BrokerInfo[] = [];
+  #steps: Step[] = [];
+  #rate: Series = [];
+  #lag: Series = [];
+  #whole = false;
+
+  constructor(topic?: string) {
+    this.#topic = topic;
+  }
+
+  /** Abort one refresh before the next starts. The next repeats the calls that were cut short. */
+  async refresh(call: Call, signal: AbortSignal): Promise<Snapshot> {
+    if (this.#steps.length === 0)
+      this.#steps = this.#topic ? this.#topicSteps(this.#topic) : [this.#listTopics(), this.#listBrokers()];
+    for (let left = CALLS_PER_REFRESH; left > 0 && this.#steps.length > 0; ) {
+      const batch = this.#steps.slice(0, Math.min(CALLS_AT_ONCE, left));
+      const further = await Promise.all(batch.map((step) => this.#run(step, call, signal)));
+      signal.throwIfAborted();
+      this.#steps.splice(0, batch.length, ...further.flat());
+      left -= batch.length;
+    }
+    if (this.#steps.length === 0) {
+      for (const readings of [this.#topics, this.#groups, this.#undecided, this.#failures]) readings.endPass();
+      this.#whole = true;
+    }
+    return this.#snapshot();
+  }
+
+  async #run({ what, vital, run }: Step, call: Call, signal: AbortSignal): Promise<Step[]> {
+    try {
+      return await run(call);
+    } catch (error) {
+      if (vital || signal.aborted) throw error;
+      if (hasCode(error, 'TOPIC_NOT_FOUND', 'GROUP_NOT_FOUND')) return [];
+      this.#failures.renew(what, { what, error: error as Error });
+      return [];
+    }
+  }
+
+  #snapshot(): Snapshot {
+    const [topics, groups] = [this.#topics.sorted, this.#groups.sorted];
+    const rates = topics.flatMap(({ published }) => latest(ratesOf(published)) ?? []);
+    if (rates.length > 0) this.#rate = withPoint(this.#rate, sum(rates), Date.now());
+    if (this.#whole) this.#lag = withPoint(this.#lag, sum(groups.map(({ group }) => group.lag)), Date.now());
+    return {
+      brokers: this.#brokers,
+      topics,
+      groups,
+      undecided: this.#undecided.sorted,
+      failures: this.#failures.sorted,
+      rate: this.#rate,
+      lag: this.#lag,
+      whole: this.#whole,
+    };
+  }
+
+  #listBrokers(): Step {
+    const run = async (call: Call): Promise<Step[]> => {
+      this.#brokers = (await call('listBrokers', { params: {} })).brokers;
+      return [];
+    };
+    return { what: 'the brokers', run };
+  }
+
+  #listTopics(after?: string): Step {
+    const run = async (call: Call): Promise<Step[]> => {
+      const { topics, cursor } = await call('listTopics', { params: {}, query: { cursor: after } });
+      return [...topics.flatMap(({ name }) => this.#topicSteps(name)), ...(cursor ? [this.#listTopics(cursor)] : [])];
+    };
+    return { what: 'the topics', vital: true, run };
+  }
+
+  #topicSteps(name: string): Step[] {
+    const params = { topic: name };
+    const heads = async (call: Call): Promise<Step[]> => {
+      const topic = await call('getTopic', { params });
+      const count = sum(topic.queues.map(({ next }) => next));
+      const published = withPoint(this.#topics.get(name)?.published, count, Date.now());
+      this.#topics.renew(name, { topic, published });
+      return [];
+    };
+    const undecided = async (call: Call): Promise<Step[]> => {
+      const { transactions } = await call('listTransactions', { params });
+      this.#undecided.renew(name, { topic: name, transactions });
+      return [];
+    };
+    return [
+      this.#listGroups(name),
+      { what: `topic ${name}`, run: heads },
+      { what: `the transactions of ${name}`, run: undecided },
+    ];
+  }
+
+  #listGroups(topic: string, after?: string): Step {
+    const run = async (call: Call): Promise<Step[]> => {
+      const { groups, cursor } = await call('listGroups', { params: { topic }, query: { cursor: after } });
+      return [
+        ...groups.map(({ name }) => this.#getGroup(topic, name)),
+        ...(cursor ? [this.#listGroups(topic, cursor)] : []),
+      ];
+    };
+    return { what: `the groups of ${topic}`, run };
+  }
+
+  #getGroup(topic: string, name: string): Step {
+    const what = `group ${topic}/${name}`;
+    const run = async (call: Call): Promise<Step[]> => {
+      const group = await call('getGroup', { params: { topic, group: name } });
+      this.#groups.renew(what, { group, lag: withPoint(this.#groups.get(what)?.lag, group.lag, Date.now()) });
+      return [];
+    };
+    return { what, run };
+  }
+}

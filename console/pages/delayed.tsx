@@ -1,0 +1,51 @@
+import type { VNode } from 'preact';
+import type { DelayedMessage } from '../../shared/api/models.ts';
+import { ContrailError } from '../../shared/errors.ts';
+import { PAGE_ROWS } from '../data/call.ts';
+import { call } from '../data/http.ts';
+import { fromNow } from '../format.ts';
+import { Dialog, DialogButton } from '../parts/actions.tsx';
+import { CONTENT_COLUMNS, Content } from '../parts/content.tsx';
+import { Card, Time } from '../parts/layout.tsx';
+import { Empty, RefreshButton } from '../parts/states.tsx';
+import { Listing } from '../parts/table.tsx';
+
+export function Delayed({ topic }: { topic: string }): VNode {
+  return (
+    <Card title="Delayed messages, soonest first" actions={<RefreshButton />}>
+      <Listing<DelayedMessage, string>
+        load={async (read, after) => {
+          const query = { cursor: after, max: PAGE_ROWS };
+          const { messages, cursor } = await read('listDelayed', { params: { topic }, query });
+          return { items: messages, cursor };
+        }}
+        idOf={({ id }) => id}
+        detail={(message) => <Content topic={topic} message={message} />}
+        columns={[
+          ['Due', ({ deliverAt }) => <Time at={deliverAt} />],
+          ['When', ({ deliverAt }) => fromNow(deliverAt)],
+          ...CONTENT_COLUMNS,
+          ['Action', (message) => <CancelButton topic={topic} message={message} />, 'end'],
+        ]}
+        empty={
+          <Empty title="No delayed messages">One that is published with a delay waits here until it is due.</Empty>
+        }
+      />
+    </Card>
+  );
+}
+
+export function CancelButton({ topic, message }: { topic: string; message: DelayedMessage }): VNode {
+  async function cancel(): Promise<string> {
+    const { result } = await call('cancelDelayed', { params: { topic, id: message.id } });
+    if (result === 'cancelled') return 'Cancelled the message';
+    throw new ContrailError('CONFLICT', 'Too late: the message has been delivered');
+  }
+  const question = (
+    <Dialog title="Cancel this delayed message?" verb="Cancel the message" destroys action={cancel}>
+      <p>It is discarded for good, and no group of {topic} gets it.</p>
+      <Content message={message} />
+    </Dialog>
+  );
+  return <DialogButton opens={question}>Cancel…</DialogButton>;
+}

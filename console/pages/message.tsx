@@ -1,0 +1,76 @@
+import type { ComponentChild, VNode } from 'preact';
+import type { MessageFate } from '../../shared/api/group-models.ts';
+import type { FoundMessage } from '../../shared/api/models.ts';
+import { FATES, type Severity } from '../../shared/explain.ts';
+import { type Fate, fatesOf } from '../data/fates.ts';
+import { fromNow } from '../format.ts';
+import { Content } from '../parts/content.tsx';
+import { Badge, Card, Heading, verbatim } from '../parts/layout.tsx';
+import { Empty, Loaded, RefreshButton } from '../parts/states.tsx';
+import { Listing } from '../parts/table.tsx';
+import { groupLink, link, topicLink } from '../state/address.ts';
+import { useLoad } from '../state/load.ts';
+import { RedriveButton } from './dead-letters.tsx';
+import { CancelButton } from './delayed.tsx';
+import { Orders } from './group-actions.tsx';
+
+const TONES: Partial<Record<MessageFate['state'], Severity>> = {
+  finished: 'fine',
+  retrying: 'warning',
+  unevaluable: 'warning',
+  dead: 'stuck',
+};
+
+export function MessagePage({ topic, id }: { topic: string; id: string }): VNode {
+  const found = useLoad((call) => call('getMessage', { params: { topic, id } }));
+  const cancel = ({ deliverAt, ...message }: FoundMessage): ComponentChild =>
+    deliverAt && message.offset === undefined && <CancelButton topic={topic} message={{ ...message, deliverAt }} />;
+  return (
+    <>
+      <Heading
+        title="Message"
+        trail={[
+          ['Overview', link()],
+          [topic, topicLink(topic)],
+        ]}
+        about={verbatim(id)}
+      >
+        {found.data && !found.error && cancel(found.data)}
+      </Heading>
+      <Loaded from={found}>
+        {(message) => (
+          <>
+            {!found.error && <Fates topic={topic} id={id} />}
+            <Card title="Content">
+              <Content message={message} />
+            </Card>
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+function Fates({ topic, id }: { topic: string; id: string }): VNode {
+  const remedy = ({ name, state }: Fate): ComponentChild => {
+    if (state === 'dead') return <RedriveButton params={{ topic, group: name }} id={id} />;
+    return state === 'retrying' && <Orders params={{ topic, group: name }} id={id} />;
+  };
+  return (
+    <Card title="What happened to it?" actions={<RefreshButton />}>
+      <Listing<Fate, string>
+        load={(call, cursor) => fatesOf(call, topic, id, cursor)}
+        idOf={({ name }) => name}
+        columns={[
+          ['Group', ({ name }) => <a href={groupLink({ topic, name })}>{name}</a>],
+          ['State', ({ state }) => <Badge tone={TONES[state] ?? 'plain'}>{FATES[state]}</Badge>],
+          ['Failed attempts', ({ attempts }) => attempts, 'number'],
+          ['Next retry', ({ retryAt }) => retryAt && fromNow(retryAt)],
+          ['Last error', ({ error }) => verbatim(error), 'wrap'],
+          ['Action', remedy, 'end'],
+        ]}
+        empty={<Empty title="No group reads this topic">The message stays in the log until its retention ends.</Empty>}
+      />
+    </Card>
+  );
+}

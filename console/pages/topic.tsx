@@ -1,0 +1,79 @@
+import type { VNode } from 'preact';
+import { useMemo } from 'preact/hooks';
+import { counted } from '../../shared/text.ts';
+import { Survey } from '../data/survey.ts';
+import { numberText } from '../format.ts';
+import { DialogButton } from '../parts/actions.tsx';
+import { GroupsCard } from '../parts/groups.tsx';
+import { Card, Heading, type Links, Tabs } from '../parts/layout.tsx';
+import { Plot } from '../parts/plot.tsx';
+import { Loaded } from '../parts/states.tsx';
+import { Table } from '../parts/table.tsx';
+import { link, topicLink } from '../state/address.ts';
+import { REFRESH_MS, useLoad } from '../state/load.ts';
+import { Delayed } from './delayed.tsx';
+import { Messages } from './messages.tsx';
+import { PublishDialog } from './publish.tsx';
+import { Transactions } from './transactions.tsx';
+
+const TABS = {
+  messages: ['Messages', Messages],
+  groups: ['Groups and queues', GroupsAndQueues],
+  delayed: ['Delayed', Delayed],
+  transactions: ['Transactions', Transactions],
+} as const;
+
+export function TopicPage({ topic, tab }: { topic: string; tab: string }): VNode {
+  const found = useLoad((call) => call('getTopic', { params: { topic } }));
+  const links: Links = Object.entries(TABS).map(([name, [label]]) => [label, topicLink(topic, name)]);
+  const [, Tab] = TABS[tab as keyof typeof TABS];
+  const { data } = found;
+  return (
+    <>
+      <Heading
+        title={topic}
+        trail={[['Overview', link()]]}
+        about={data ? `Topic with ${counted(data.queueCount, 'queue')} and a retention of ${data.retention}` : 'Topic'}
+      >
+        {data && (
+          <DialogButton primary opens={<PublishDialog topic={topic} />}>
+            Publish…
+          </DialogButton>
+        )}
+      </Heading>
+      <Tabs label="Topic" links={links} current={topicLink(topic, tab)} />
+      {data ? <Tab topic={topic} /> : <Loaded from={found}>{() => null}</Loaded>}
+    </>
+  );
+}
+
+function GroupsAndQueues({ topic }: { topic: string }): VNode {
+  const survey = useMemo(() => new Survey(topic), [topic]);
+  const snapshot = useLoad((call, signal) => survey.refresh(call, signal), { everyMs: REFRESH_MS });
+  return (
+    <Loaded from={{ ...snapshot, error: snapshot.error ?? snapshot.data?.failures[0]?.error }}>
+      {({ topics, groups, rate, lag }) => (
+        <>
+          <div class="pair">
+            <Plot title="Publish rate" unit="messages/s" series={rate} />
+            <Plot title="Lag of its groups" unit="messages" series={lag} />
+          </div>
+          <GroupsCard groups={groups} />
+          <Card title="Queues">
+            <Table
+              rows={topics[0]?.topic.queues ?? []}
+              idOf={({ queue }) => String(queue)}
+              columns={[
+                ['Queue', ({ queue }) => queue],
+                ['Broker', ({ broker }) => broker],
+                ['Earliest offset', ({ earliest }) => numberText(earliest), 'number'],
+                ['Next offset', ({ next }) => numberText(next), 'number'],
+                ['Messages', ({ earliest, next }) => numberText(next - earliest), 'number'],
+              ]}
+            />
+          </Card>
+        </>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,87 @@
+import type { VNode } from 'preact';
+import type { TransactionDetail, TransactionInfo } from '../../shared/api/models.ts';
+import { counted } from '../../shared/text.ts';
+import { PAGE_ROWS } from '../data/call.ts';
+import { call } from '../data/http.ts';
+import { fromNow } from '../format.ts';
+import { Dialog, DialogButton } from '../parts/actions.tsx';
+import { CONTENT_COLUMNS, Content } from '../parts/content.tsx';
+import { Badge, Card, verbatim } from '../parts/layout.tsx';
+import { Empty, Loaded, RefreshButton } from '../parts/states.tsx';
+import { Listing, Table } from '../parts/table.tsx';
+import { useLoad } from '../state/load.ts';
+
+const VERDICTS = {
+  commitTransaction: { verb: 'Commit', effect: 'publishes', done: 'Committed' },
+  rollbackTransaction: { verb: 'Roll back', effect: 'discards', done: 'Rolled back' },
+} as const;
+
+type Verdict = keyof typeof VERDICTS;
+
+export function Transactions({ topic }: { topic: string }): VNode {
+  const verdicts = ({ id }: TransactionInfo): VNode[] =>
+    (Object.keys(VERDICTS) as Verdict[]).map((verdict) => (
+      <DialogButton opens={<VerdictDialog topic={topic} id={id} verdict={verdict} />}>
+        {VERDICTS[verdict].verb}…
+      </DialogButton>
+    ));
+  return (
+    <Card title="Undecided transactions" actions={<RefreshButton />}>
+      <Listing<TransactionInfo, string>
+        load={async (read, after) => {
+          const query = { cursor: after, max: PAGE_ROWS };
+          const { transactions, cursor } = await read('listTransactions', { params: { topic }, query });
+          return { items: transactions, cursor };
+        }}
+        idOf={({ id }) => id}
+        columns={[
+          ['Transaction', ({ id }) => verbatim(id)],
+          ['State', ({ state }) => <Badge tone={state === 'parked' ? 'stuck' : 'plain'}>{state}</Badge>],
+          ['Producer group', ({ producerGroup }) => producerGroup],
+          ['Prepared', ({ createdAt }) => fromNow(createdAt)],
+          ['Checks', ({ checks }) => checks, 'number'],
+          ['Messages', ({ count }) => count, 'number'],
+          ['Verdict', verdicts, 'end'],
+        ]}
+        empty={<Empty title="No undecided transactions">One waits here until it is committed or rolled back.</Empty>}
+      />
+    </Card>
+  );
+}
+
+function VerdictDialog({ topic, id, verdict }: { topic: string; id: string; verdict: Verdict }): VNode {
+  const { verb, effect, done } = VERDICTS[verdict];
+  const params = { topic, id };
+  const found = useLoad((read) => read('getTransaction', { params }));
+  const decide = async (): Promise<string> =>
+    `${done} the transaction, with ${counted((await call(verdict, { params })).count, 'message')}`;
+
+  const consequences = ({ state, count, producerGroup, messages }: TransactionDetail): VNode =>
+    state === 'committed' || state === 'rolled-back' ? (
+      <p>It has been {state} meanwhile.</p>
+    ) : (
+      <>
+        <p>
+          This {effect} {counted(count, 'message')} of producer group {producerGroup}. The first verdict is final, so
+          check what became of the producer's own work.
+        </p>
+        <Table
+          rows={messages}
+          idOf={(message) => message.id}
+          columns={CONTENT_COLUMNS}
+          detail={(message) => <Content message={message} />}
+        />
+      </>
+    );
+
+  return (
+    <Dialog
+      title={`${verb} this transaction?`}
+      verb={verb}
+      destroys={verdict === 'rollbackTransaction'}
+      action={found.data && decide}
+    >
+      <Loaded from={found}>{consequences}</Loaded>
+    </Dialog>
+  );
+}

@@ -1,0 +1,100 @@
+import type { ComponentChild, ComponentChildren, VNode } from 'preact';
+import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { type Action, dialog, notice, perform, target } from '../state/actions.ts';
+import { errorText } from './states.tsx';
+
+function announce(error: Error): void {
+  notice.value = error;
+}
+
+/** Runs one action at a time, so that a double click does not do it twice. */
+function useAction(onError: (error: Error) => void): [busy: boolean, run: (action: Action) => Promise<void>] {
+  const [busy, setBusy] = useState(false);
+  const run = async (action: Action): Promise<void> => {
+    if (busy) return;
+    setBusy(true);
+    await perform(action).catch(onError);
+    setBusy(false);
+  };
+  return [busy, run];
+}
+
+/** For a change that loses nothing, and so needs no question. */
+export function ActionButton({ action, children }: { action: Action; children: ComponentChildren }): VNode {
+  const [busy, run] = useAction(announce);
+  return (
+    <button type="button" aria-disabled={busy} onClick={() => run(action)}>
+      {children}
+    </button>
+  );
+}
+
+interface DialogButtonProps {
+  opens: ComponentChild;
+  primary?: boolean;
+  children: ComponentChildren;
+}
+
+export function DialogButton({ opens, primary, children }: DialogButtonProps): VNode {
+  return (
+    <button
+      type="button"
+      class={primary ? 'primary' : ''}
+      aria-haspopup="dialog"
+      onClick={() => (dialog.value = opens)}
+    >
+      {children}
+    </button>
+  );
+}
+
+interface DialogProps {
+  title: string;
+  verb: string;
+  /** Absent until the effect is known. */
+  action: Action | undefined;
+  destroys?: boolean;
+  children: ComponentChildren;
+}
+
+/** Shows an action's effect and its target, and does it only when told to. */
+export function Dialog({ title, verb, action, destroys, children }: DialogProps): VNode {
+  const id = useId();
+  const element = useRef<HTMLDialogElement>(null);
+  const [error, setError] = useState<Error>();
+  const [busy, run] = useAction((failure) => (element.current ? setError(failure) : announce(failure)));
+  useLayoutEffect(() => element.current?.showModal(), []);
+  const close = (): void => element.current?.close();
+  const closeAfter = async (work: Action): ReturnType<Action> => {
+    const result = await work();
+    close();
+    return result;
+  };
+  return (
+    <dialog ref={element} aria-labelledby={id} onClose={() => (dialog.value = null)}>
+      <h2 id={id}>{title}</h2>
+      {children}
+      {error && (
+        <p class="banner stuck" role="alert">
+          {errorText(error)}
+        </p>
+      )}
+      <footer>
+        <small>
+          On <code>{target.value}</code>
+        </small>
+        <button type="button" onClick={close}>
+          Close
+        </button>
+        <button
+          type="button"
+          class={destroys ? 'danger' : 'primary'}
+          aria-disabled={busy || !action}
+          onClick={() => action && run(() => closeAfter(action))}
+        >
+          {verb}
+        </button>
+      </footer>
+    </dialog>
+  );
+}

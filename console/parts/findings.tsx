@@ -1,0 +1,66 @@
+import type { ComponentChild, VNode } from 'preact';
+import { type Finding, progressText, type Severity } from '../../shared/explain.ts';
+import { fromNow, timeText } from '../format.ts';
+import { MessageLink } from './content.tsx';
+import { Badge, verbatim } from './layout.tsx';
+import { usePaging } from './pager.tsx';
+
+const FINDINGS_SHOWN = 5;
+
+export const SEVERITY_LABELS: Record<Severity, string> = { stuck: 'Stuck', warning: 'Warning', fine: 'Healthy' };
+const RANKS: Severity[] = ['stuck', 'warning', 'fine'];
+
+/** The worst first, without what is ordinary. */
+export function troubles<T extends Finding>(findings: T[]): T[] {
+  return findings
+    .filter(({ severity }) => severity !== 'fine')
+    .sort((a, b) => RANKS.indexOf(a.severity) - RANKS.indexOf(b.severity));
+}
+
+export function Verdict({ tone, children }: { tone: Severity | 'plain'; children: ComponentChild }): VNode {
+  return <p class={`verdict ${tone}`}>{children}</p>;
+}
+
+export interface ShownFinding extends Finding {
+  /** That of the blocking message. */
+  topic?: string;
+  subject?: ComponentChild;
+  remedy?: ComponentChild;
+}
+
+export function FindingList({ findings }: { findings: ShownFinding[] }): VNode {
+  const [shown, pager] = usePaging(findings, FINDINGS_SHOWN);
+  return (
+    <>
+      <ul>
+        {shown.map((finding) => (
+          <FindingItem {...finding} />
+        ))}
+      </ul>
+      {pager}
+    </>
+  );
+}
+
+function FindingItem({ severity, text, blocking, topic, subject, remedy }: ShownFinding): VNode {
+  return (
+    <li class="finding">
+      <Badge tone={severity}>{SEVERITY_LABELS[severity]}</Badge>
+      <div>
+        <p>
+          {subject && <strong>{subject}</strong>}
+          {text}
+        </p>
+        {blocking?.error !== undefined && <p class="error-text">{verbatim(blocking.error)}</p>}
+        {blocking && (
+          <p class="muted particulars">
+            {topic && blocking.id && <MessageLink topic={topic} id={blocking.id} />}
+            {blocking.key !== undefined && <span>key {verbatim(blocking.key)}</span>}
+            <span>{progressText(blocking, (at) => `${timeText(at)} (${fromNow(at)})`)}</span>
+          </p>
+        )}
+      </div>
+      <div class="actions">{remedy}</div>
+    </li>
+  );
+}

@@ -1,0 +1,53 @@
+import ms from 'ms';
+import type { VNode } from 'preact';
+import type { GroupDescription } from '../../shared/api/group-models.ts';
+import { findingsOf } from '../../shared/explain.ts';
+import { counted } from '../../shared/text.ts';
+import type { GroupReading } from '../data/readings.ts';
+import { numberText } from '../format.ts';
+import { groupLink, topicLink } from '../state/address.ts';
+import { SEVERITY_LABELS, troubles } from './findings.tsx';
+import { Badge, Card } from './layout.tsx';
+import { Sparkline } from './plot.tsx';
+import { Empty } from './states.tsx';
+import { Table } from './table.tsx';
+
+export function ageText({ lag, lagMs }: { lag: number; lagMs: number }): string {
+  return lag > 0 ? ms(Math.max(lagMs, 0)) : '–';
+}
+
+export function consumersText({ target, members, broadcast }: GroupDescription): string {
+  if (target) return `function ${target.function.replace(/^arn:.*:function:/, '')}`;
+  return `${counted(members.length, 'member')}${broadcast ? ', broadcast' : ''}`;
+}
+
+function GroupBadge({ group }: { group: GroupDescription }): VNode {
+  const severity = troubles(findingsOf(group))[0]?.severity ?? 'fine';
+  return <Badge tone={severity}>{group.paused ? 'Paused' : SEVERITY_LABELS[severity]}</Badge>;
+}
+
+export function GroupsCard({ groups }: { groups: GroupReading[] }): VNode {
+  return (
+    <Card title="Groups">
+      <Table
+        rows={groups}
+        idOf={({ group }) => groupLink(group)}
+        columns={[
+          ['Group', ({ group }) => <a href={groupLink(group)}>{group.name}</a>],
+          ['Topic', ({ group }) => <a href={topicLink(group.topic)}>{group.topic}</a>],
+          ['State', ({ group }) => <GroupBadge group={group} />],
+          ['Consumed by', ({ group }) => consumersText(group), 'clip'],
+          ['Dead letters', ({ group }) => numberText(group.deadLetters), 'number'],
+          ['Oldest', ({ group }) => ageText(group), 'number'],
+          ['Lag', ({ group }) => numberText(group.lag), 'number'],
+          ['Lag lately', ({ lag }) => <Sparkline series={lag} />, 'end'],
+        ]}
+        empty={
+          <Empty title="No groups">
+            Make one with <code>contrail group create TOPIC GROUP</code>
+          </Empty>
+        }
+      />
+    </Card>
+  );
+}

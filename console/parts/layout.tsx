@@ -1,0 +1,98 @@
+import type { ComponentChild, ComponentChildren, VNode } from 'preact';
+import { useEffect, useId } from 'preact/hooks';
+import type { Severity } from '../../shared/explain.ts';
+import { printable } from '../../shared/text.ts';
+import { timeText } from '../format.ts';
+
+interface Parent {
+  children?: ComponentChildren;
+}
+
+export type Links = [label: string, href: string][];
+
+interface HeadingProps extends Parent {
+  title: string;
+  trail?: Links;
+  about?: ComponentChild;
+}
+
+/** The top of a page. Its children are the page's actions. */
+export function Heading({ title, trail = [], about, children }: HeadingProps): VNode {
+  useEffect(() => {
+    document.title = `${title} · Contrail`;
+  }, [title]);
+  return (
+    <header class="heading">
+      <div>
+        {trail.length > 0 && (
+          <nav aria-label="Breadcrumb" class="trail">
+            {trail.map(([label, href]) => (
+              <a href={href}>{label}</a>
+            ))}
+          </nav>
+        )}
+        <h1>{title}</h1>
+        {about && <p class="muted">{about}</p>}
+      </div>
+      <div class="actions">{children}</div>
+    </header>
+  );
+}
+
+export function Tabs({ label, links, current }: { label: string; links: Links; current: string }): VNode {
+  return (
+    <nav class="tabs" aria-label={label}>
+      {links.map(([text, href]) => (
+        <a href={href} aria-current={href === current ? 'page' : undefined}>
+          {text}
+        </a>
+      ))}
+    </nav>
+  );
+}
+
+export function Card({ title, actions, children }: Parent & { title: string; actions?: ComponentChild }): VNode {
+  const id = useId();
+  return (
+    <section class="card" aria-labelledby={id}>
+      <header>
+        <h2 id={id}>{title}</h2>
+        <div class="actions">{actions}</div>
+      </header>
+      {children}
+    </section>
+  );
+}
+
+/** Leaves out those that have no value. */
+export function Facts({ of }: { of: [name: string, value: ComponentChild][] }): VNode {
+  return (
+    <dl class="facts">
+      {of
+        .filter(([, value]) => value !== undefined && value !== null)
+        .map(([name, value]) => (
+          <div>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
+    </dl>
+  );
+}
+
+export function Badge({ tone, children }: Parent & { tone: Severity | 'plain' }): VNode {
+  return <span class={`badge ${tone}`}>{children}</span>;
+}
+
+export function Time({ at }: { at: string }): VNode {
+  return (
+    <time dateTime={at} title={at}>
+      {timeText(at)}
+    </time>
+  );
+}
+
+/** A user's text, which can neither hide characters nor reorder the words around it. */
+export function verbatim(text: string | undefined): VNode | undefined {
+  return text === undefined ? undefined : <code>{printable(text)}</code>;
+}

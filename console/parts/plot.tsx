@@ -1,0 +1,51 @@
+import ms from 'ms';
+import type { VNode } from 'preact';
+import { SECOND_MS } from '../../shared/time.ts';
+import { latest, type Series } from '../data/series.ts';
+import { numberText } from '../format.ts';
+
+const MIN_SPAN_MS = 30 * SECOND_MS;
+
+const peakOf = (series: Series): number => Math.max(0, ...series.map(({ value }) => value));
+const spanOf = (series: Series): number =>
+  Math.max((series.at(-1)?.timeMs ?? 0) - (series[0]?.timeMs ?? 0), MIN_SPAN_MS);
+
+/** Drawn from zero in a box of 100 by 100, which the page stretches. */
+export function Sparkline({ series }: { series: Series }): VNode {
+  const [peak, spanMs, endMs] = [peakOf(series) || 1, spanOf(series), series.at(-1)?.timeMs ?? 0];
+  const xOf = (timeMs: number): number => 100 - (100 * (endMs - timeMs)) / spanMs;
+  const line = series.map(({ timeMs, value }) => `${xOf(timeMs)},${100 - (100 * value) / peak}`).join(' ');
+  return (
+    <svg class="sparkline" viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true">
+      {series[0] && (
+        <>
+          <polygon points={`${xOf(series[0].timeMs)},100 ${line} 100,100`} />
+          <polyline points={`${line} ${line.split(' ').at(-1)}`} />
+        </>
+      )}
+    </svg>
+  );
+}
+
+export function Plot({ title, unit, series }: { title: string; unit: string; series: Series }): VNode {
+  const now = latest(series);
+  return (
+    <figure class="card plot">
+      <figcaption>
+        <h2>{title}</h2>
+        {now === undefined ? (
+          <span class="muted">Measuring…</span>
+        ) : (
+          <span class="muted">
+            <strong>{numberText(now)}</strong> {unit} · peak {numberText(peakOf(series))}
+          </span>
+        )}
+      </figcaption>
+      <Sparkline series={series} />
+      <small>
+        <span>{ms(spanOf(series))} ago</span>
+        <span>now</span>
+      </small>
+    </figure>
+  );
+}

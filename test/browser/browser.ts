@@ -1,0 +1,70 @@
+import { execSync } from 'node:child_process';
+import { chromium } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { useDeployment } from '../support/deployment.ts';
+
+const OFF_THE_NETWORK = [
+  '--disable-gpu',
+  '--disable-quic',
+  '--disable-background-networking',
+  '--disable-component-update',
+  '--disable-sync',
+];
+
+/** A deployment and a browser for one test file. */
+export function useConsole() {
+  const harness = useDeployment();
+  let browser;
+  beforeAll(async () => {
+    const executablePath = execSync('command -v chromium', { encoding: 'utf8' }).trim();
+    browser = await chromium.launch({ executablePath, args: OFF_THE_NETWORK });
+  });
+  afterAll(() => browser.close());
+
+  async function blankPage(options = {}) {
+    const page = await browser.newPage(options);
+    onTestFinished(() => page.close());
+    return page;
+  }
+
+  /** Every test also fails if its page throws, breaks its content policy, or asks another origin for anything. */
+  async function open(path, { base = `${harness.endpoint}/`, ...options } = {}) {
+    const page = await blankPage(options);
+    const requests = [];
+    const faults = [];
+    page.on('request', (request) => requests.push(new URL(request.url())));
+    page.on('pageerror', (error) => faults.push(error.message));
+    page.on('console', (entry) => entry.text().includes('Content Security Policy') && faults.push(entry.text()));
+    onTestFinished(() => {
+      expect(faults).toEqual([]);
+      expect(new Set(requests.map(({ origin }) => origin))).toEqual(new Set([new URL(base).origin]));
+    });
+    await page.clock.install();
+    await page.goto(`${base}#/${path}`);
+
+    const scope = async () => ((await page.getByRole('dialog').count()) > 0 ? page.getByRole('dialog') : page);
+    return Object.assign(page, {
+      apiCalls: () => requests.filter(({ pathname }) => pathname.startsWith('/v1/')).length,
+      card: (name) => page.getByRole('region', { name }),
+      field: (label) => page.getByLabel(label, { exact: true }),
+      rows: () => page.locator('main tbody tr').allInnerTexts(),
+      pressButton: async (name) => (await scope()).getByRole('button', { name, exact: true }).click(),
+      /** Waits for the text, and meanwhile moves the page's clock on to its next refreshes. */
+      shows: (text, within = page.locator('body')) =>
+        expect
+          .poll(() => page.clock.fastForward(1000).then(() => within.innerText()), { interval: 100 })
+          .toContain(text),
+    });
+  }
+
+  return Object.assign(harness, { open, blankPage });
+}
+
+/** Makes a group, and has it fail its first message through the HTTP routes. */
+export async function failFirst(harness, topic, name, failure) {
+  const path = `${topic.path}/groups/${name}`;
+  await topic.group(name).create({ backoff: ['1h'] });
+  const [{ receipt }] = (await harness.http('POST', `${path}/receive`, { max: 1 })).body.messages;
+  await harness.http('POST', `${path}/nack`, { receipts: [receipt], ...failure });
+  return topic.group(name);
+}

@@ -1,0 +1,75 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { PAGE_ROWS } from '../../console/data/call.ts';
+import { SCAN_BUDGET, scanPage } from '../../console/data/scan.ts';
+
+/** Answers `read` as a broker does: it stops at `max` matches, at a full reply, or when it has looked far enough. */
+function topicOf(queues, { fits = Infinity, looksAt = Infinity } = {}) {
+  const logs = queues.map((tags, queue) =>
+    tags.map((tag, offset) => ({
+      queue,
+      offset,
+      tag,
+      body: '',
+      storedAt: new Date(offset * 300 + queue).toISOString(),
+    })),
+  );
+  const topic = {
+    calls: 0,
+    messages: logs.flat().sort((a, b) => a.storedAt.localeCompare(b.storedAt)),
+    ranges: logs.map((log, queue) => ({ queue, low: 0, high: log.length })),
+    async call(_operation, { params, query: { offset, max, tags } }) {
+      topic.calls++;
+      const messages = [];
+      let nextOffset = offset;
+      for (const message of logs[params.queue].slice(offset, offset + looksAt)) {
+        nextOffset++;
+        if (message.tag === (tags ?? message.tag) && messages.push(message) === Math.min(max, fits)) break;
+      }
+      return { messages, nextOffset };
+    },
+  };
+  return topic;
+}
+
+async function pagesOf(topic, selection) {
+  const pages = [];
+  for (let cursor = topic.ranges; cursor; ) {
+    topic.calls = 0;
+    const page = await scanPage(topic.call, { topic: 't', ...selection }, cursor);
+    pages.push({ items: page.items, calls: topic.calls });
+    cursor = page.cursor;
+  }
+  return pages;
+}
+
+test("the pages hold each match once, in its queue's order, however replies are cut short", async () => {
+  const queues = fc.array(fc.array(fc.constantFrom('a', 'b', 'b', 'b'), { maxLength: 120, size: 'max' }), {
+    maxLength: 6,
+  });
+  const limits = fc.record({ fits: fc.integer({ min: 1, max: 30 }), looksAt: fc.integer({ min: 1, max: 200 }) });
+  const selections = fc.record({ tags: fc.constantFrom(undefined, 'a', 'none'), newestFirst: fc.boolean() });
+  await fc.assert(
+    fc.asyncProperty(queues, limits, selections, async (tags, limit, selection) => {
+      const topic = topicOf(tags, limit);
+      const shown = (await pagesOf(topic, selection)).flatMap(({ items }) => items);
+      const matches = topic.messages.filter(({ tag }) => tag === (selection.tags ?? tag));
+      const byQueue = (messages) => messages.toSorted((a, b) => a.queue - b.queue);
+      expect(byQueue(shown)).toEqual(byQueue(selection.newestFirst ? matches.toReversed() : matches));
+    }),
+  );
+});
+
+test.each([true, false])('queues of any length are merged by time, with newestFirst %s', async (newestFirst) => {
+  const topic = topicOf([200, 3, 0, 70].map((length) => Array(length).fill('a')));
+  const pages = await pagesOf(topic, { newestFirst });
+  expect(pages.flatMap(({ items }) => items)).toEqual(newestFirst ? topic.messages.toReversed() : topic.messages);
+  expect(pages[0].items).toHaveLength(PAGE_ROWS);
+});
+
+test('with more queues than calls, each page keeps to its budget and later pages reach the other queues', async () => {
+  const pages = await pagesOf(topicOf(Array(256).fill(['a', 'a'])), { newestFirst: true });
+  expect(Math.max(...pages.map(({ calls }) => calls))).toBe(SCAN_BUDGET.calls);
+  expect(pages[1].items.every(({ queue }) => queue >= SCAN_BUDGET.calls)).toBe(true);
+  expect(pages.flatMap(({ items }) => items)).toHaveLength(512);
+});
