@@ -12,6 +12,7 @@ import { unseal } from '../../shared/wire/seal.ts';
 import { deniedCalls, unneededGrants } from '../infra/iam-roles.ts';
 import { synthesize } from '../infra/synth.ts';
 import { bodiesOf, collect, numbered } from '../support/deployment.ts';
+import { relay, submit } from '../support/topologies.ts';
 import { deploy } from './bundles/account.ts';
 import { shop } from './bundles/shop.ts';
 
@@ -191,6 +192,33 @@ describe('with only the calls that their roles allow, the deployed bundles', () 
     await passMinutes(2);
     await passMinutes(1);
     expect(sorted(charged)).toEqual(sorted(messages));
+  });
+
+  test('run a topology from its submit to its kill, with a runner that calls nothing', async () => {
+    const [source, sums] = [await newTopic('numbers'), await newTopic('sums')];
+    const run = ({ values }, { state, emit }) => {
+      state.set((state.get() ?? 0) + values.n);
+      emit({ total: state.get() });
+    };
+    const sum = {
+      inputs: { feed: [] },
+      fields: ['total'],
+      output: { topic: 'sums' },
+      conf: { 'topology.tasks': 2 },
+      run,
+    };
+    const { nimbus, name, status } = await submit(mq, { feed: relay(source, ['n']), sum });
+    for (const n of [1, 2]) {
+      await source.publish(JSON.stringify({ n }));
+      for (const _component of ['feed', 'sum']) await account.drainStream().then(account.drainQueues);
+    }
+    expect(sorted(await collect(sums.read()))).toEqual(['{"total":1}', '{"total":3}']);
+    await nimbus.killTopology({ name });
+    await passMinutes(1);
+    expect(await status()).toBeUndefined();
+    expect(
+      account.calls().filter(({ caller, action }) => /runner/.test(caller) && !action.startsWith('logs:')),
+    ).toEqual([]);
   });
 
   test('expire silent brokers, and take them back', async () => {

@@ -1,7 +1,7 @@
 import { Validations } from 'aws-cdk-lib';
 import { AwsSolutionsChecks } from 'cdk-nag';
 import { describe, expect, test } from 'vitest';
-import { SEGMENT_CLASSES, SEGMENT_PREFIX, WAITING_PREFIX } from '../../functions/log/lifetimes.ts';
+import { SEGMENT_CLASSES, SEGMENT_PREFIX, TOPOLOGY_PREFIX, WAITING_PREFIX } from '../../functions/log/lifetimes.ts';
 import { FUNCTIONS, VARIABLES } from '../../functions/platform/declarations.ts';
 import { BROKER_TABLES, TABLES, TTL_ATTRIBUTE, tableVariable } from '../../functions/platform/tables.ts';
 import { ContrailStack } from '../../infra/contrail-stack.ts';
@@ -104,6 +104,7 @@ describe.each(Object.entries(FUNCTIONS))('the %s function', (name, declared) => 
       ...(declared.tables.waiting
         ? ['byTime', 'byTopic'].map((index) => `dynamodb:Query <${table('waiting')}.Arn>/index/${index}`)
         : []),
+      ...rights('s3', declared.topologies, `<${bucket}.Arn>/${TOPOLOGY_PREFIX}*`),
       ...rights('s3', declared.parcels, `<${bucket}.Arn>/${WAITING_PREFIX}*`),
       ...rights(
         'sqs',
@@ -142,9 +143,11 @@ describe.each(Object.entries(FUNCTIONS))('the %s function', (name, declared) => 
       stream: `<${STREAM}>`,
       nameServerFunction: `<${lambda('name-server')}>`,
       coordinatorFunction: `<${lambda('coordinator')}>`,
+      nimbusFunction: `<${lambda('nimbus')}>`,
+      runnerFunction: `<${lambda('runner')}>`,
       brokerFunction: `<${lambda('broker')}>`,
     };
-    expect(at(lambda(name)).Environment.Variables).toEqual(
+    expect(at(lambda(name)).Environment?.Variables ?? {}).toEqual(
       Object.fromEntries([
         ...declared.settings.map((setting) => [VARIABLES[setting], values[setting]]),
         ...Object.keys(declared.tables).map((id) => [tableVariable(id), `<${table(id)}>`]),

@@ -128,7 +128,8 @@ describe('a deployment with every option, and consumers in its own stack and ano
     const [first, second] = ['default', 'second'].map((name) => `<Broker-${name}/broker/Function.Arn>`);
     expect(allowed('Broker-default/broker', 'lambda:')).toEqual([second]);
     expect(allowed('Broker-second/timer', 'lambda:')).toEqual([first]);
-    expect(allowed('NameServer/delivery', 'lambda:')).toEqual([first, second]);
+    const [nimbus, runner] = ['nimbus', 'runner'].map((name) => `<NameServer/${name}/Function.Arn>`);
+    expect(allowed('NameServer/delivery', 'lambda:')).toEqual([first, second, nimbus, runner]);
     expect(at('Links/NameServer-delivery-follows-second').EventSourceArn).toBe('<Broker-second/Tail.Arn>');
   });
 

@@ -18,8 +18,8 @@ export function awsServices({ storage, queues, invoke, record, now }) {
 
     async s3({ method, path, needs, forward }) {
       const [bucket] = path;
-      needs(OBJECT_ACTIONS[method], arnOf('AWS::S3::Bucket', path.join('/')));
-      // Without this right, S3 would answer 403 for an object that has expired.
+      if (path.at(-1) !== '') needs(OBJECT_ACTIONS[method], arnOf('AWS::S3::Bucket', path.join('/')));
+      // A listing needs this right. Without it, S3 would also answer 403 for an object that has expired.
       if (method === 'GET') needs('ListBucket', arnOf('AWS::S3::Bucket', bucket));
       return forward(storage.buckets[bucket]);
     },
@@ -53,7 +53,10 @@ export function awsServices({ storage, queues, invoke, record, now }) {
 
   return async (request, response) => {
     const { method, url, headers } = request;
-    const [caller, , , service] = /Credential=(\S+)/.exec(headers.authorization)[1].split('/');
+    // A presigned link is used with the rights of its signer.
+    const [caller, , , service] = /Credential=([^\s&]+)/
+      .exec(headers.authorization ?? decodeURIComponent(url))[1]
+      .split('/');
     const operation = headers['x-amz-target']?.split('.')[1];
     const bytes = Buffer.concat(await request.toArray());
     await services[service]({
