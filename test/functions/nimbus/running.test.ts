@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Objects } from '../../../functions/topologies/objects.ts';
-import { awsError, bodiesOf, collect, useDeployment } from '../../support/deployment.ts';
+import { awsError, bodiesOf, collect, gate, useDeployment } from '../../support/deployment.ts';
 import { relay, submit } from '../../support/topologies.ts';
 
 const deployment = useDeployment();
@@ -183,16 +183,16 @@ test('whichever storage call fails, before or after it takes effect, nothing is 
     if (landsFirst) await proceed();
     throw awsError('InternalServerError');
   });
-  await job.nimbus.deactivate(job);
+  const spout = await job.group('feed');
   for (landsFirst of [false, true]) {
     for (let call = 0, before = -1; failures > before; call++) {
+      await spout.pause();
       await job.publish(['a', 'b'], published);
       [published, failAt, before] = [published + 2, call, failures];
-      await job.nimbus.activate(job);
+      await spout.resume();
       await deployment.advanceTime('0s');
       failAt = -1;
       await deployment.advanceTime('1m');
-      await job.nimbus.deactivate(job);
     }
   }
   const results = await job.results(published);
@@ -203,4 +203,30 @@ test('whichever storage call fails, before or after it takes effect, nothing is 
     b: range(published).filter((n) => n % 2 === 1),
   });
   expect(await job.component('bolt')).toMatchObject({ acked: published, emitted: published });
+});
+
+test.each([
+  ['before its result is adopted', ({ input }) => input.Item?.task?.layers.length > 0],
+  [
+    'before it publishes',
+    ({ name, input }, output) => name === 'UpdateItem heads' && input.Key.queueId.startsWith(output.id),
+  ],
+])('a delivery that freezes %s, and thaws after another took over, changes nothing', async (_, freezesAt) => {
+  const job = await start({ bolt: remembering() });
+  const [frozen, thawed] = [gate(), gate()];
+  const stop = deployment.intercept(async (call, proceed) => {
+    if (!freezesAt(call, job.output)) return proceed();
+    stop();
+    frozen.open();
+    return thawed.opened.then(proceed);
+  });
+  await job.publish(['a', 'a']);
+  await frozen.opened;
+  await job.publish(['a'], 2);
+  const advanced = deployment.advanceTime('2m');
+  await job.acked('bolt', 3);
+  thawed.open();
+  await advanced;
+  await job.publish(['a'], 3);
+  expect((await job.results(4)).map(({ seen }) => seen.join(''))).toEqual(['0', '01', '012', '0123']);
 });
