@@ -9,8 +9,15 @@ export const DAY_MS = 24 * HOUR_MS;
 const DURATION = /^\d{1,12}(\.\d{1,6})?(ms|s|m|h|d)$/;
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d:\d\d))?$/;
 
+/** A century, so that a time this far from now is still one that a Date can hold. */
+const LONGEST_DURATION = '36500d';
+
 /** The milliseconds in text such as `30s`. `what` names the value in the error. */
 export function parseDuration(text: string, what: string): number {
+  return parseDurationWithin(text, what, '0s', LONGEST_DURATION);
+}
+
+function toMs(text: string, what: string): number {
   if (DURATION.test(text)) return Math.round(ms(text as ms.StringValue));
   throw new ContrailError(
     'INVALID_ARGUMENT',
@@ -19,8 +26,8 @@ export function parseDuration(text: string, what: string): number {
 }
 
 export function parseDurationWithin(text: string, what: string, min: string, max: string): number {
-  const durationMs = parseDuration(text, what);
-  if (durationMs >= parseDuration(min, what) && durationMs <= parseDuration(max, what)) return durationMs;
+  const durationMs = toMs(text, what);
+  if (durationMs >= toMs(min, what) && durationMs <= toMs(max, what)) return durationMs;
   throw new ContrailError('INVALID_ARGUMENT', `${what} is ${text}; the limits are ${min} and ${max}`);
 }
 

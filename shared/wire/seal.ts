@@ -4,7 +4,7 @@
 //   u8 version | u32 day of the key | 12-byte nonce | 16-byte tag | announcement, AES-256-GCM
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
 import { type Announcement, decodeAnnouncement, encodeAnnouncement } from './announcement.ts';
-import { ByteReader, uints } from './bytes.ts';
+import { ByteReader, malformed, uints } from './bytes.ts';
 
 const VERSION = 1;
 const CIPHER = 'aes-256-gcm';
@@ -30,8 +30,14 @@ export function unseal(record: Buffer, keys: readonly DayKey[]): Announcement {
   reader.version('stream record', VERSION);
   const day = reader.uint(4);
   const key = keys.find((candidate) => candidate.day === day)?.key;
-  if (!key) throw new Error(`No key for day ${day}`);
+  if (!key) throw malformed(`there is no key for day ${day}`);
   const decipher = createDecipheriv(CIPHER, key, reader.bytes(NONCE_BYTES), { authTagLength: TAG_BYTES });
   decipher.setAuthTag(reader.bytes(TAG_BYTES));
-  return decodeAnnouncement(Buffer.concat([decipher.update(reader.bytes(reader.remaining)), decipher.final()]));
+  const opened = decipher.update(reader.bytes(reader.remaining));
+  try {
+    decipher.final();
+  } catch (error) {
+    throw malformed('the stream record has been changed, or is under another key', error);
+  }
+  return decodeAnnouncement(opened);
 }

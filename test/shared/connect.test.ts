@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
-import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { decodeAssignment, decodeMetadata, encodeAssignment, encodeMetadata } from '../../shared/connect/index.ts';
+import { anyText, fc } from '../support/properties.ts';
 
 const CODECS = {
   metadata: { encode: encodeMetadata, decode: decodeMetadata },
@@ -65,7 +65,7 @@ test.each(Object.entries(CODECS))('the codec of %s refuses an unknown version an
 });
 
 describe('for any message', () => {
-  const text = fc.string({ unit: 'binary', maxLength: 6 });
+  const text = anyText(6);
   const offset = fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n });
   const version = fc.constantFrom(0, 1, 2);
   // Decoding gives tasks grouped by connector, so only work that is grouped comes back as it was.

@@ -1,6 +1,6 @@
-import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { after, MARK, markOf, parseMark } from '../../shared/ledger/place.ts';
+import { fc } from '../support/properties.ts';
 
 const sequence = fc.bigInt({ min: 0n, max: 10n ** 129n - 1n });
 const sub = fc.nat(5_000_000);

@@ -9,7 +9,7 @@ test.each([
   ['1970-01-01T02:00+01:00', { timeMs: 3_600_000 }],
 ])('%s is a position', (text, position) => expect(parsePosition(text, 10_000_000)).toEqual(position));
 
-test.each(['', 'now', '-1', '1h', '-1 week', '1.5', '2026-02-30', '2026-01-01T10:00', '01/02/2026'])(
+test.each(['', 'now', '-1', '1h', '-1 week', '-999999999d', '1.5', '2026-02-30', '2026-01-01T10:00', '01/02/2026'])(
   '%j is refused rather than guessed at',
   (text) => expect(() => parsePosition(text, 0)).toThrow(expect.objectContaining({ code: 'INVALID_ARGUMENT' })),
 );

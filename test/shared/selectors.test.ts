@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
-import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { hasCode } from '../../shared/errors.ts';
 import { compileFilter } from '../../shared/selectors/index.ts';
+import { fc } from '../support/properties.ts';
 
 const fixture = (name) =>
   readFileSync(new URL(`../fixtures/${name}`, import.meta.url), 'utf8')
@@ -169,7 +169,7 @@ describe('hostile input', () => {
         expect(outcome(filter, { a, b: '1' }, a)).toMatch(/^(matched|filtered|unevaluable|invalid)$/);
       }
     });
-    fc.assert(property, { seed: 92, numRuns: 5000 });
+    fc.assert(property, { numRuns: 5000 });
   });
 });
 

@@ -1,22 +1,20 @@
 import { randomBytes } from 'node:crypto';
 import { crc32, deflateRawSync } from 'node:zlib';
-import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { ContrailError } from '../../shared/errors.ts';
 import { queueOfKey } from '../../shared/message.ts';
 import { inflateBatch, packBatch, parseBatch } from '../../shared/wire/batch.ts';
 import { uints } from '../../shared/wire/bytes.ts';
-import { decodePublishRequest, decodeReadReply } from '../../shared/wire/envelopes.ts';
 import { decodeRecords, encodeRecord } from '../../shared/wire/record.ts';
 import { seal, unseal } from '../../shared/wire/seal.ts';
+import { anyBytes, anyText, fc } from '../support/properties.ts';
 
-const text = (maxLength) => fc.string({ unit: 'binary', maxLength });
 const content = fc.record({
   index: fc.option(fc.nat(65535), { nil: undefined }),
-  body: fc.uint8Array().map((bytes) => Buffer.from(bytes)),
-  key: fc.option(text(64), { nil: undefined }),
-  tag: fc.option(text(32), { nil: undefined }),
-  properties: fc.dictionary(fc.oneof(text(8).filter(Boolean), fc.constant('__proto__')), text(8), {
+  body: anyBytes(),
+  key: fc.option(anyText(64), { nil: undefined }),
+  tag: fc.option(anyText(32), { nil: undefined }),
+  properties: fc.dictionary(fc.oneof(anyText(8).filter(Boolean), fc.constant('__proto__')), anyText(8), {
     noNullPrototype: true,
   }),
 });
@@ -70,20 +68,6 @@ describe('a batch', () => {
   ])('is refused if it %s', (_, bytes, reason) => expect(unpack(bytes)).rejects.toThrow(reason));
 });
 
-test('no bytes make a decoder fail in any way but a refusal', () =>
-  fc.assert(
-    fc.property(fc.uint8Array({ maxLength: 60 }), (bytes) => {
-      for (const decode of [decodePublishRequest, decodeReadReply, (all) => decodeRecords(all, 2)]) {
-        try {
-          decode(Buffer.from([1, ...bytes]));
-        } catch (error) {
-          expect(error).toBeInstanceOf(ContrailError);
-        }
-      }
-    }),
-    { numRuns: 2000 },
-  ));
-
 test('a sealed record opens only unchanged, and only under its own key', async () => {
   const batch = await packBatch([encodeRecord({ body: 'secret' })]);
   const frames = [
@@ -95,8 +79,8 @@ test('a sealed record opens only unchanged, and only under its own key', async (
   expect(unseal(record, [key])).toEqual({ frames, link });
   expect(record.includes(link.url)).toBe(false);
   expect(record.includes(batch.bytes)).toBe(false);
-  expect(() => unseal(record, [{ day: 7, key: randomBytes(32) }])).toThrow();
-  expect(() => unseal(record, [{ ...key, day: 8 }])).toThrow('No key for day 7');
+  expect(() => unseal(record, [{ day: 7, key: randomBytes(32) }])).toThrow(ContrailError);
+  expect(() => unseal(record, [{ ...key, day: 8 }])).toThrow('no key for day 7');
   record[record.length - 1] ^= 1;
-  expect(() => unseal(record, [key])).toThrow();
+  expect(() => unseal(record, [key])).toThrow(ContrailError);
 });

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { RecordAggregator } from 'aws-kinesis-agg';
-import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { unpack } from '../../../client/kinesis/aggregation.ts';
+import { anyBytes, damagedBytes, fc } from '../../support/properties.ts';
 
 function aggregate(records) {
   const aggregator = new RecordAggregator();
@@ -31,7 +31,7 @@ describe('unpack', () => {
     const record = fc.record({
       // aws-kinesis-agg keeps its key table in an object, which reorders keys that are small whole numbers.
       partitionKey: fc.string({ unit: 'grapheme' }).map((key) => `k${key}`),
-      data: fc.uint8Array({ maxLength: 300 }).map((bytes) => Buffer.from(bytes)),
+      data: anyBytes({ maxLength: 300 }),
     });
     fc.assert(
       fc.property(fc.array(record, { minLength: 1, maxLength: 200, size: 'max' }), (packed) => {
@@ -69,10 +69,12 @@ describe('unpack', () => {
   });
 
   it('neither throws nor comes back empty, whatever is behind a true checksum', () => {
+    const small = records.map((record) => ({ ...record, data: Buffer.from('data') }));
     fc.assert(
-      fc.property(fc.uint8Array({ max: 40 }), (message) => {
+      fc.property(damagedBytes(fc.constant(aggregate(small).data.subarray(4, -16))), (message) => {
         expect(unpack({ data: sealed(message), partitionKey: 'outer' })).not.toHaveLength(0);
       }),
+      { numRuns: 2000 },
     );
   });
 });

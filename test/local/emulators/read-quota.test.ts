@@ -1,6 +1,6 @@
-import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ReadQuota } from '../../../local/emulators/read-quota.ts';
+import { fc } from '../../support/properties.ts';
 
 test('calls that start 200 ms apart are all admitted, however unevenly they arrive', () => {
   fc.assert(
