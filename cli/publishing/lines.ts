@@ -21,7 +21,7 @@ export class LineError extends ContrailError {
   }
 }
 
-const [TAB, LF, CR, SPACE] = [0x09, 0x0a, 0x0d, 0x20];
+const [TAB, LF, CR, CTRL_Z, SPACE] = [0x09, 0x0a, 0x0d, 0x1a, 0x20];
 const BYTE_ORDER_MARK = Buffer.from('\uFEFF');
 const LONGEST_LINE = BYTE_ORDER_MARK.length + LIMITS.bodyBytes + '\r'.length;
 
@@ -62,7 +62,9 @@ export async function* readLines(blocks: AsyncIterable<Buffer>): AsyncGenerator<
       throw new LineError(number, 'TOO_LARGE', block.subarray(start, -1).includes(CR) ? LONE_CR : TOO_LONG);
     }
   }
-  const last = finish(Buffer.of());
+  // Windows' `copy` ends a file that it has joined with a Ctrl-Z.
+  const rest = Buffer.concat(unfinished.splice(0));
+  const last = finish(rest.at(-1) === CTRL_Z ? rest.subarray(0, -1) : rest);
   if (!isBlank(last.text)) yield last;
 }
 

@@ -21,6 +21,8 @@ describe.each([
     ['a byte-order mark', '\uFEFF né\n日本 \n'],
     ['blank lines', '\uFEFF\n né\n \t\r\n\n日本 \n\n'],
     ['no last newline', ' né\n日本 '],
+    ['a Ctrl-Z after the last newline', ' né\r\n日本 \r\n\x1a'],
+    ['a Ctrl-Z in place of it', ' né\r\n日本 \x1a'],
   ])('with %s gives the clean lines', async (_, text) => {
     expect(await linesIn(arriving(Buffer.from(text)))).toEqual([' né', '日本 ']);
   });
