@@ -5,11 +5,12 @@ import { offlineEnv } from './test/support/offline.ts';
 export const settings = {
   env: offlineEnv,
   // More than the two cores that are assumed, because many tests wait for heartbeats and polls.
-  maxWorkers: 3,
+  maxWorkers: 4,
   // These only end a hung test. No test asserts on how long something takes.
   testTimeout: 120_000,
   hookTimeout: 60_000,
-  expect: { poll: { timeout: 30_000, interval: 20 } },
+  // Many polls ask a broker, and each costs it several storage calls.
+  expect: { poll: { timeout: 30_000, interval: 100 } },
 };
 
 const files = readdirSync('test', { recursive: true, encoding: 'utf8' })

@@ -17,7 +17,7 @@ test.each(['SIGKILL', 'SIGINT'])('an import ended by %s and run again stores eac
   const topic = await cli.newTopic(4);
   const first = cli.spawn(importing(topic));
   first.stdin.write(textOf(LINES.slice(0, 15_000)));
-  await expect.poll(() => countIn(topic)).toBeGreaterThan(0);
+  await expect.poll(() => countIn(topic), { interval: 20 }).toBeGreaterThan(0);
   first.kill(signal);
   await first.done;
 

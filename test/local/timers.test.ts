@@ -62,7 +62,8 @@ test('1,000 messages that fall due together arrive once each, though the broker 
   const dev = spawnCli(['dev', '--port', '0', '--data', dataDir]);
   await expect.poll(() => dev.printed().stdout).toContain('\n');
   const doomed = topicAt(linesOf(dev.printed().stdout)[0]);
-  await expect.poll(() => collect(doomed.read(), 1)).toHaveLength(1);
+  const anyStored = async () => (await doomed.describe()).queues.some(({ next }) => next > 0);
+  await expect.poll(anyStored, { interval: 1 }).toBe(true);
   dev.kill('SIGKILL');
   await dev.done;
   const killedAt = Date.now() + leadMs;

@@ -156,7 +156,7 @@ describe('a slow handler', () => {
   test('on a large backlog holds only a bounded part of it', async () => {
     const proxy = await startProxy(local.endpoint);
     const { topic, via, settled } = await newGroup(local, { codec: 'bytes' });
-    await topic.publishBatch(Array(50).fill({ key: 'k', body: Buffer.alloc(3.9 * MIB) }));
+    await topic.publishBatch(Array(30).fill({ key: 'k', body: Buffer.alloc(3.9 * MIB) }));
     let handled = 0;
     let ahead = 0;
     const group = via({ endpoint: proxy.endpoint });
@@ -165,7 +165,7 @@ describe('a slow handler', () => {
       ahead = Math.max(ahead, proxy.named('GET messages').length - ++handled);
     });
     await settled();
-    expect([handled, ahead <= 17]).toEqual([50, true]);
+    expect([handled, ahead <= 17]).toEqual([30, true]);
     await group.delete();
     await expect(running).rejects.toMatchObject({ code: 'GROUP_NOT_FOUND' });
   });

@@ -20,6 +20,8 @@ export async function startStream({ shards = 1, before = () => {} } = {}) {
   const server = kinesalite({ createStreamMs: 0, updateStreamMs: 0 });
   // kinesalite throws when a client hangs up in the middle of a request.
   server.on('request', (request) => request.removeAllListeners('error').on('error', () => {}));
+  // Otherwise a call can set out on a connection that the server is closing.
+  server.keepAliveTimeout = 0;
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const kinesis = new KinesisClient({
     endpoint: `http://127.0.0.1:${server.address().port}`,

@@ -5,6 +5,7 @@ import { awsError, collect, useDeployment } from '../../support/deployment.ts';
 import { seeded } from '../../support/random.ts';
 
 const local = useDeployment();
+const SEED = process.env.SEED ?? '1';
 const SENDERS = 64;
 const REQUESTS = 4;
 
@@ -33,41 +34,38 @@ function injectFaults(random) {
   };
 }
 
-test.each([1, 2])(
-  '64 senders that send everything twice, under faults of seed %i, fill one queue exactly',
-  async (seed) => {
-    const topic = await local.topic();
-    const heal = injectFaults(seeded(seed));
+test(`64 senders that send everything twice, under faults of seed ${SEED}, fill one queue exactly`, async () => {
+  const topic = await local.topic();
+  const heal = injectFaults(seeded(SEED));
 
-    async function post(key, messages) {
-      for (let tries = 0; tries < 50; tries++) {
-        const { status, body } = await local.http(
-          'POST',
-          `${topic.path}/messages`,
-          { messages },
-          { 'idempotency-key': key },
-        );
-        if (status === 200) return body.receipts;
-        expect([429, 500, 503]).toContain(status);
-      }
-      throw new Error(`${key} never got through`);
+  async function post(key, messages) {
+    for (let tries = 0; tries < 50; tries++) {
+      const { status, body } = await local.http(
+        'POST',
+        `${topic.path}/messages`,
+        { messages },
+        { 'idempotency-key': key },
+      );
+      if (status === 200) return body.receipts;
+      expect([429, 500, 503]).toContain(status);
     }
+    throw new Error(`${key} never got through`);
+  }
 
-    const acknowledged = [];
-    const senders = Array.from({ length: SENDERS }, async (_, sender) => {
-      for (let request = 0; request < REQUESTS; request++) {
-        const padding = (sender + request) % 8 === 0 ? randomBytes(9000).toString('base64') : '';
-        const messages = [0, 1].map((index) => ({ key: `s${sender}`, body: `${request * 2 + index} ${padding}` }));
-        const [first, second] = await Promise.all([0, 1].map(() => post(`${sender}/${request}`, messages)));
-        expect(second).toEqual(first);
-        acknowledged.push(...first.map((receipt, index) => ({ ...receipt, ...messages[index] })));
-      }
-    });
-    await Promise.all(senders);
-    expect(Math.min(...Object.values(await heal()))).toBeGreaterThan(20);
+  const acknowledged = [];
+  const senders = Array.from({ length: SENDERS }, async (_, sender) => {
+    for (let request = 0; request < REQUESTS; request++) {
+      const padding = (sender + request) % 8 === 0 ? randomBytes(9000).toString('base64') : '';
+      const messages = [0, 1].map((index) => ({ key: `s${sender}`, body: `${request * 2 + index} ${padding}` }));
+      const [first, second] = await Promise.all([0, 1].map(() => post(`${sender}/${request}`, messages)));
+      expect(second).toEqual(first);
+      acknowledged.push(...first.map((receipt, index) => ({ ...receipt, ...messages[index] })));
+    }
+  });
+  await Promise.all(senders);
+  expect(Math.min(...Object.values(await heal()))).toBeGreaterThan(20);
 
-    const stored = await collect(topic.read());
-    expect(stored.map(({ offset }) => offset)).toEqual([...Array(SENDERS * REQUESTS * 2).keys()]);
-    expect(stored).toMatchObject(acknowledged.sort((a, b) => a.offset - b.offset));
-  },
-);
+  const stored = await collect(topic.read());
+  expect(stored.map(({ offset }) => offset)).toEqual([...Array(SENDERS * REQUESTS * 2).keys()]);
+  expect(stored).toMatchObject(acknowledged.sort((a, b) => a.offset - b.offset));
+});
