@@ -1,5 +1,10 @@
 import { promisify } from 'node:util';
-import { CreateTableCommand, DynamoDBClient, type KeySchemaElement } from '@aws-sdk/client-dynamodb';
+import {
+  CreateTableCommand,
+  type CreateTableInput,
+  DynamoDBClient,
+  type KeySchemaElement,
+} from '@aws-sdk/client-dynamodb';
 import { create, type Store } from 'dynalite/db/index.js';
 import type { AwsTarget } from '../../functions/platform/aws.ts';
 import type { KeyAttribute, TableDeclaration } from '../../functions/platform/tables.ts';
@@ -57,6 +62,11 @@ async function ensureTable(store: Store, client: DynamoDBClient, name: string, t
   if (await isActive()) return;
   // A kill can leave a table CREATING for ever, and the API refuses to delete such a table.
   await promisify(store.tableDb.del)(name);
+  await client.send(new CreateTableCommand(definitionOf(name, table)));
+  await until(`table ${name} is active`, isActive);
+}
+
+export function definitionOf(name: string, table: TableDeclaration): CreateTableInput {
   const indexes = Object.entries(table.indexes ?? {});
   const attributes = [table, ...indexes.map(([, index]) => index)].flatMap(keysOf);
   const GlobalSecondaryIndexes = indexes.map(([IndexName, index]) => ({
@@ -64,16 +74,13 @@ async function ensureTable(store: Store, client: DynamoDBClient, name: string, t
     KeySchema: keySchema(index),
     Projection: { ProjectionType: 'KEYS_ONLY' as const },
   }));
-  await client.send(
-    new CreateTableCommand({
-      TableName: name,
-      BillingMode: 'PAY_PER_REQUEST',
-      AttributeDefinitions: attributes.map((key) => ({ AttributeName: key.name, AttributeType: key.type })),
-      KeySchema: keySchema(table),
-      ...(indexes.length > 0 && { GlobalSecondaryIndexes }),
-    }),
-  );
-  await until(`table ${name} is active`, isActive);
+  return {
+    TableName: name,
+    BillingMode: 'PAY_PER_REQUEST',
+    AttributeDefinitions: attributes.map((key) => ({ AttributeName: key.name, AttributeType: key.type })),
+    KeySchema: keySchema(table),
+    ...(indexes.length > 0 && { GlobalSecondaryIndexes }),
+  };
 }
 
 type Keyed = Pick<TableDeclaration, 'partitionKey' | 'sortKey'>;

@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 
-export const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
+const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
 
 /** Gives what a command printed. If it fails, the error has all of that. */
-export async function run(cwd, command, args, env = {}) {
+async function run(cwd, command, args, env = {}) {
   try {
     return await promisify(execFile)(command, args, { cwd, env: { ...process.env, ...env } });
   } catch (error) {
