@@ -12,6 +12,8 @@ export interface Input {
   size?: number;
   /** Whether it comes from the keyboard. */
   typed?: boolean;
+  /** Whether its name says that a spreadsheet may have saved it. */
+  csv?: boolean;
 }
 
 export async function openInput(file: string | undefined, stdin: Host['stdin']): Promise<Input> {
@@ -20,7 +22,8 @@ export async function openInput(file: string | undefined, stdin: Host['stdin']):
     throw new ContrailError('INVALID_ARGUMENT', `Cannot read --file: ${messageOf(cause)}`, { cause });
   });
   if (found.isDirectory()) throw new ContrailError('INVALID_ARGUMENT', `Cannot read --file: ${file} is a folder`);
-  if (!found.isFIFO()) return { open: () => createReadStream(file), size: found.isFile() ? found.size : undefined };
+  if (found.isFile()) return { open: () => createReadStream(file), size: found.size, csv: /\.csv$/i.test(file) };
+  if (!found.isFIFO()) return { open: () => createReadStream(file) };
   // A file stream cannot be stopped while it waits on a quiet pipe, and a socket can.
   const fd = openSync(file, 'r');
   return { open: () => new Socket({ fd, writable: false }) };

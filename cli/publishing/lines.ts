@@ -21,12 +21,14 @@ export class LineError extends ContrailError {
   }
 }
 
-const [TAB, LF, CR, CTRL_Z, SPACE] = [0x09, 0x0a, 0x0d, 0x1a, 0x20];
+const [TAB, LF, CR, CTRL_Z, SPACE, QUOTE] = [0x09, 0x0a, 0x0d, 0x1a, 0x20, 0x22];
 const BYTE_ORDER_MARK = Buffer.from('\uFEFF');
 const LONGEST_LINE = BYTE_ORDER_MARK.length + LIMITS.bodyBytes + '\r'.length;
 
-const NOT_UTF8 = 'the input is not UTF-8. Convert it, as iconv does, or publish it as one message with --whole';
+const NOT_UTF8 = 'the input is not UTF-8. Save it as UTF-8, or publish it as one message with --whole';
 const LONE_CR = 'it holds a carriage return (CR) with no line feed (LF). Lines must end in LF or CRLF';
+const OPEN_CELL =
+  'a quoted cell does not end on its line. Each line is one message, so a cell cannot hold a line break';
 const TOO_LONG = `it is over the limit for a body, ${LIMITS.bodyBytes} bytes`;
 
 /** The non-blank lines of UTF-8 input. It never holds much more than one body's worth. */
@@ -66,6 +68,12 @@ export async function* readLines(blocks: AsyncIterable<Buffer>): AsyncGenerator<
   const rest = Buffer.concat(unfinished.splice(0));
   const last = finish(rest.at(-1) === CTRL_Z ? rest.subarray(0, -1) : rest);
   if (!isBlank(last.text)) yield last;
+}
+
+/** A spreadsheet saves a row as several lines if a cell has a line break in it. */
+export function checkIsWholeRow({ text, number }: Line): void {
+  const isOpen = text.reduce((open, byte) => open !== (byte === QUOTE), false);
+  if (isOpen) throw new LineError(number, 'INVALID_ARGUMENT', OPEN_CELL);
 }
 
 function toText(raw: Buffer, number: number): Buffer {

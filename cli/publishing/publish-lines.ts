@@ -5,7 +5,7 @@ import { ContrailError, hasCode } from '../../shared/errors.ts';
 import { type Chunk, Chunker } from './chunker.ts';
 import { type Labels, toMessage } from './fields.ts';
 import type { Input } from './input.ts';
-import { type Line, LineError, readLines } from './lines.ts';
+import { checkIsWholeRow, type Line, LineError, readLines } from './lines.ts';
 import { PublishStopped, type Tally } from './stopped.ts';
 
 export interface PublishLinesOptions {
@@ -35,7 +35,7 @@ export async function publishLines(input: Input, options: PublishLinesOptions): 
   const stop = AbortSignal.any([interrupt, chunker.failed]);
   try {
     try {
-      if (input.size !== undefined) await checkIsText(blocksOf(input, stop));
+      if (input.size !== undefined) await checkIsText(input, stop);
       for await (const line of readLines(blocksOf(input, stop))) await chunker.add(messageAt(line, labels), line);
     } catch (error) {
       // A chunk cut short here would not match the next run's. If an earlier chunk failed, that is thrown instead.
@@ -57,9 +57,9 @@ async function* blocksOf(input: Input, stop: AbortSignal): AsyncGenerator<Buffer
 }
 
 /** A wrong encoding or line end is the whole file's fault, so it is found before any of the file is published. */
-async function checkIsText(blocks: AsyncIterable<Buffer>): Promise<void> {
+async function checkIsText(input: Input, stop: AbortSignal): Promise<void> {
   try {
-    for await (const _ of readLines(blocks));
+    for await (const line of readLines(blocksOf(input, stop))) if (input.csv) checkIsWholeRow(line);
   } catch (error) {
     // Publishing stops at this line too, and reports it.
     if (!hasCode(error, 'TOO_LARGE')) throw error;

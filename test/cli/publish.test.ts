@@ -89,6 +89,16 @@ describe('bad input', () => {
     expect(await cli.stored(topic)).toEqual([]);
   });
 
+  test("a spreadsheet's rows are published as they are, but none if a line break in a cell would split one", async () => {
+    const topic = await cli.newTopic();
+    const publish = (rows) => cli.run(['publish', topic, '--file', fileOf(rows.join('\r\n'), 'Book1.CSV')]);
+    const rows = ['id,note', '1,"a, ""b"""'];
+    const { code, stderr } = await publish([...rows, '2,"one\ntwo"']);
+    expect([code, stderr]).toEqual([1, expect.stringContaining('Line 3: a quoted cell does not end on its line')]);
+    await publish(rows);
+    expect(await cli.bodies(topic)).toEqual(rows);
+  });
+
   test.each([
     [['--whole'], 'over the limit for a body, 4194304 bytes'],
     [['--key', 'k'.repeat(257)], 'the key is 257 bytes'],

@@ -29,8 +29,8 @@ export function scratchFolder() {
   return folder;
 }
 
-export function fileOf(content) {
-  const path = join(scratchFolder(), 'input');
+export function fileOf(content, name = 'input') {
+  const path = join(scratchFolder(), name);
   writeFileSync(path, content);
   return path;
 }
