@@ -15,11 +15,12 @@ export const noPacing: Pacing = () => 0;
 /** Calls a second. Just under a shard's five, because timers and networks bunch calls up. */
 const TOP_RATE = 4.8;
 const BOTTOM_RATE = 0.2;
-const RATE_GAIN_PER_SECOND = 0.1;
+const RATE_KEPT_ON_THROTTLE = 0.7;
+const RATE_GAIN_PER_SECOND = 0.05;
 const JITTER = 0.2;
 
 /**
- * Paces one shard's reader; make one for each. All readers share the shard's five calls a second, so a throttle halves
+ * Paces one shard's reader; make one for each. All readers share the shard's five calls a second, so a throttle cuts
  * the rate and time brings it back in equal steps, which leads competing readers to equal shares.
  * `idleMs` is the gap after a call that found nothing at the tip.
  */
@@ -27,7 +28,11 @@ export function kinesisPacing({ idleMs = SECOND_MS }: { idleMs?: number } = {}):
   checkCount('idleMs', idleMs, 0, 60 * SECOND_MS);
   let rate = TOP_RATE;
   return (call, random) => {
-    if (call.outcome === 'throttled') rate = Math.max(rate / 2, BOTTOM_RATE);
+    if (call.outcome === 'throttled') {
+      rate = Math.max(rate * RATE_KEPT_ON_THROTTLE, BOTTOM_RATE);
+      // It has lost its turn already. Were it to wait at the lower rate too, a few throttles would starve it.
+      return Math.ceil((SECOND_MS / TOP_RATE) * (1 + random));
+    }
     // Calls are 1 / rate seconds apart.
     if (call.outcome === 'fetched') rate = Math.min(rate + RATE_GAIN_PER_SECOND / rate, TOP_RATE);
     // Jitter parts readers that were throttled together.

@@ -12,8 +12,8 @@ import type { Streams } from './streams.ts';
 
 /** How often the heads are compared while Kinesis works. That finds a lost record which no later one reveals. */
 const COMPARE_MS = 4 * SECOND_MS;
-/** How long a record that is on its way gets to arrive before the log is read instead. */
-const GRACE_MS = SECOND_MS;
+/** How long a record gets to arrive before the log is read instead: enough for a turn at a shard that six readers share. */
+const GRACE_MS = 2 * SECOND_MS;
 const POLL = { firstMs: 250, maxMs: COMPARE_MS };
 
 /** Tells the sources of one broker's queues what is new: from Kinesis while that works, and else by polling the heads. */

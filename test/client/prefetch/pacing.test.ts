@@ -70,21 +70,22 @@ describe('kinesisPacing', () => {
     expect(() => kinesisPacing({ idleMs: -1 })).toThrow('idleMs must be a whole number');
   });
 
-  it('halves the rate at each throttle, down to a floor, with jitter', () => {
+  it('tries a throttled call again soon, with jitter, and slows those after it down to a floor', () => {
     const pacing = kinesisPacing();
-    expect(upTo(6).map(() => pacing(throttled, 0))).toEqual([417, 834, 1667, 3334, 5000, 5000]);
-    expect(pacing(throttled, 0.5)).toBe(5500);
+    expect([pacing(throttled, 0), pacing(throttled, 0.5), pacing(behind, 0)]).toEqual([209, 313, 422]);
+    for (const _ of upTo(20)) pacing(throttled, 0);
+    expect(pacing(behind, 0)).toBe(2223);
   });
 
   it('speeds up again in small steps', () => {
     const pacing = kinesisPacing();
     pacing(throttled, 0);
-    const gaps = upTo(100).map(() => pacing(behind, 0));
+    const gaps = upTo(150).map(() => pacing(behind, 0));
     expect(gapsOf(gaps).every((change) => change <= 0 && change > -10)).toBe(true);
-    expect([gaps[0], gaps.at(-1)]).toEqual([410, 209]);
+    expect([gaps[0], gaps.at(-1)]).toEqual([297, 209]);
   });
 
-  it("lets four readers share a shard's five calls with few throttles", async () => {
+  it("lets four readers share a shard's five calls with few throttles, and starves none", async () => {
     const clock = new FakeClock();
     let seed = 1;
     clock.random = () => {
@@ -98,12 +99,20 @@ describe('kinesisPacing', () => {
     };
     const readers = [];
     for (const _ of upTo(4)) {
-      const { publisher } = await started({ clock, reply, pacing: undefined, source: { classify: () => 'throttled' } });
+      const turns = [];
+      const { publisher } = await started({
+        clock,
+        reply: () => reply() ?? void turns.push(clock.now()),
+        pacing: undefined,
+        source: { classify: () => 'throttled' },
+      });
       drain(publisher);
-      readers.push(publisher);
+      readers.push({ publisher, turns });
     }
     await clock.advance(300_000);
-    for (const { fetches, throttles } of readers.map((reader) => reader.metrics())) {
+    for (const { publisher, turns } of readers) {
+      const { fetches, throttles } = publisher.metrics();
+      expect(Math.max(...gapsOf(turns))).toBeLessThan(3000);
       expect(fetches).toBeGreaterThan(200);
       expect(throttles).toBeLessThan(fetches / 5);
     }
