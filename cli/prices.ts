@@ -11,7 +11,8 @@ const PRICES = {
   lambdaGbSeconds: 0.0000133334,
   dynamoWriteUnits: perMillion(0.625),
   dynamoReadUnits: perMillion(0.125),
-  dynamoGbMonths: 0.25,
+  /** With point-in-time recovery. */
+  dynamoGbMonths: 0.25 + 0.2,
   s3Puts: perMillion(5),
   s3Gets: perMillion(0.4),
   s3GbMonths: 0.023,

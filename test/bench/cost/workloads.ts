@@ -1,0 +1,102 @@
+// Each runs on a deployment of its own, and gives a month's usage on top of an idle deployment's.
+import { strictEqual } from 'node:assert';
+import { randomBytes, randomUUID } from 'node:crypto';
+import { setTimeout } from 'node:timers/promises';
+import { monitor } from '../../../functions/monitor/monitor.ts';
+import { until } from '../../../local/sequencing.ts';
+import { KIB } from '../../../shared/limits.ts';
+import { MINUTE_MS, SECOND_MS } from '../../../shared/time.ts';
+import { MONTH_MS } from './meter.ts';
+
+export const MESSAGE_BYTES = KIB;
+export const RETENTION_DAYS = 3;
+const QUEUES = 8;
+const WARM_UP_MS = 4 * SECOND_MS;
+const WINDOW_MS = 20 * SECOND_MS;
+/** A queue's tail first folds at this length, and then after every 16 appends. */
+const FIRST_FOLD = 32;
+
+const newMessage = (keyed) => ({ body: randomBytes(MESSAGE_BYTES), key: keyed ? randomUUID() : undefined });
+
+async function newTopic(mq, name) {
+  const topic = mq.topic(name, { codec: 'bytes' });
+  await topic.create({ queues: QUEUES, retention: `${RETENTION_DAYS}d` });
+  return topic;
+}
+
+/** Sixteen minutes on a moved clock, in which the heartbeat's own queue folds once. */
+export async function schedules({ deployment, meter }) {
+  const minutes = async () => {
+    for (let minute = 0; minute < 16; minute++) await deployment.advanceTime('1m');
+  };
+  await minutes();
+  return meter.monthOf(16 * MINUTE_MS, minutes, { scheduled: true });
+}
+
+export async function monitoring({ deployment, meter, connect }) {
+  const topic = await newTopic(connect(), 'watched');
+  for (const name of ['a', 'b', 'c']) await topic.group(name).create();
+  const resources = { ...deployment.functions.resources, metrics: { record() {} } };
+  const run = () => meter.invoking('monitor', 'schedule', () => monitor(resources));
+  return meter.monthOf(MINUTE_MS, run, { scheduled: true });
+}
+
+/** In real time, with one member in each group and a client for each. */
+export async function steady({ meter, connect }, { rate, batch, keyed, groups }) {
+  const topic = await newTopic(connect(), 'steady');
+  for (let count = 0; rate > 0 && count < QUEUES * FIRST_FOLD; count++) await topic.publish(Buffer.alloc(0));
+
+  let [published, handled] = [0, 0];
+  const members = [];
+  for (let index = 0; index < groups; index++) {
+    const group = connect().topic(topic.name, { codec: 'bytes' }).group(`group${index}`);
+    await group.create({ from: 'latest' });
+    members.push(group.consume(() => void handled++));
+  }
+
+  async function publishFor(ms) {
+    const start = Date.now();
+    const requests = ((ms / SECOND_MS) * rate) / batch;
+    for (let index = 0; index < requests; index++) {
+      await setTimeout(Math.max(start + (index * ms) / requests - Date.now(), 0));
+      await topic.publishBatch(Array.from({ length: batch }, () => newMessage(keyed)));
+      published += batch;
+    }
+    await setTimeout(Math.max(start + ms - Date.now(), 0));
+  }
+
+  await publishFor(WARM_UP_MS);
+  const usage = await meter.monthOf(WINDOW_MS, () => publishFor(WINDOW_MS), { scheduled: false });
+  await Promise.race([...members, until('every group has every message', async () => handled === groups * published)]);
+  return usage;
+}
+
+/**
+ * On a moved clock. Each checkout commits an order and sets a deadline, and a function gets both. A delay of more than
+ * three minutes costs the same however long it is.
+ */
+export async function checkouts({ deployment, meter, connect, delivered }, { perMonth }) {
+  const mq = connect();
+  const [orders, deadlines] = [await newTopic(mq, 'orders'), await newTopic(mq, 'deadlines')];
+  for (const topic of [orders, deadlines]) await topic.group('shop').create({ target: { function: 'sink' } });
+  const { now } = deployment.functions.resources.runtime;
+  const gapMs = MONTH_MS / perMonth;
+  let count = 0;
+
+  async function checkOutFor(ms) {
+    for (let dueAt = now(), end = dueAt + ms; dueAt < end; count++) {
+      await orders.transaction(newMessage(true), () => {});
+      await deadlines.publish(Buffer.from('order'), { key: randomUUID(), delay: '181s' });
+      dueAt += gapMs;
+      // The order is delivered before the clock moves, as it would be.
+      await deployment.functions.catchUp();
+      await deployment.advanceTime(`${Math.max(Math.round(dueAt - now()), 1)}ms`);
+    }
+  }
+
+  await checkOutFor(70 * gapMs);
+  const usage = await meter.monthOf(46 * gapMs, () => checkOutFor(46 * gapMs), { scheduled: false });
+  await deployment.advanceTime('4m');
+  strictEqual(delivered(), 2 * count);
+  return usage;
+}
