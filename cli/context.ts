@@ -33,11 +33,13 @@ export class Context {
   }
 
   get client(): Client {
-    this.#client ??= createClient({
-      endpoint: this.#options().endpoint,
-      onEvent: (event) => this.#noteEvent(event),
-    });
+    this.#client ??= this.connect();
     return this.#client;
+  }
+
+  /** One more client, which the caller closes. */
+  connect(): Client {
+    return createClient({ endpoint: this.#options().endpoint, onEvent: (event) => this.#noteEvent(event) });
   }
 
   /** Writes a result to standard output: `value` with --json, else `lines`. */
