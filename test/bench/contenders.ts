@@ -1,6 +1,19 @@
+import {
+  CreateStreamCommand,
+  GetRecordsCommand,
+  GetShardIteratorCommand,
+  KinesisClient,
+  ListShardsCommand,
+  PutRecordCommand,
+  PutRecordsCommand,
+  waitUntilStreamExists,
+} from '@aws-sdk/client-kinesis';
 import { jetstream, jetstreamManager } from '@nats-io/jetstream';
 import { connect } from '@nats-io/transport-node';
+import { NodeHttpHandler } from '@smithy/node-http-handler';
 import { createClient } from 'contrail-mq';
+import { createClient as createRedis, RESP_TYPES } from 'redis';
+import { LOCAL_AWS } from '../../shared/loopback.ts';
 import { IN_FLIGHT, inFlight } from './workload.ts';
 
 export function contrail(endpoint) {
@@ -57,6 +70,86 @@ export async function nats(servers) {
           const { num_pending, num_ack_pending } = await consume('explicit', see);
           return num_pending + num_ack_pending;
         },
+      };
+    },
+  };
+}
+
+export async function redis(url) {
+  const connection = await createRedis({ url, RESP: 2 }).connect();
+  const client = connection.withCommandOptions({ typeMapping: { [RESP_TYPES.BLOB_STRING]: Buffer }, timeout: 0 });
+  const [, version] = /redis_version:(\S+)/.exec(await connection.info('server'));
+  return {
+    name: `Redis Streams ${version}`,
+    close: () => connection.close(),
+    async open(name) {
+      // The client pipelines whatever is sent in one turn of the event loop.
+      const publish = ({ key, body }) => client.sendCommand(['XADD', name, '*', key, body]);
+      async function consume(command, see, onPage) {
+        for (let last = '0', done = false; !done; ) {
+          const [[, entries]] = await client.sendCommand(command(last));
+          for (const [, [key, body]] of entries) done = see(key.toString(), body);
+          last = entries.at(-1)[0];
+          onPage?.(entries.map(([id]) => id));
+        }
+      }
+      const page = ['COUNT', String(IN_FLIGHT), 'STREAMS', name];
+      return {
+        publish,
+        publishAll: (messages) => inFlight(messages, IN_FLIGHT, publish),
+        readAll: (see) => consume((last) => ['XREAD', ...page, last], see),
+        async consumeAll(see) {
+          await connection.xGroupCreate(name, 'bench', '0');
+          const acks = [];
+          const ack = (ids) => acks.push(client.sendCommand(['XACK', name, 'bench', ...ids]));
+          await consume(() => ['XREADGROUP', 'GROUP', 'bench', 'member', ...page, '>'], see, ack);
+          await Promise.all(acks);
+          return (await connection.xPending(name, 'bench')).pending;
+        },
+      };
+    },
+  };
+}
+
+/** The bare API, with a record for each message. It has no groups, so consuming is reading. */
+export function kinesis(endpoint) {
+  const requestHandler = new NodeHttpHandler({ httpAgent: { maxSockets: IN_FLIGHT } });
+  const client = new KinesisClient({ ...LOCAL_AWS, endpoint, requestHandler });
+  const recordOf = ({ key, body }) => ({ PartitionKey: key, Data: body });
+  return {
+    name: 'Kinesis API on kinesalite',
+    /** Of the messages, to keep the run short. */
+    share: 0.1,
+    close: () => client.destroy(),
+    async open(StreamName) {
+      await client.send(new CreateStreamCommand({ StreamName, ShardCount: 8 }));
+      await waitUntilStreamExists({ client, minDelay: 0.1, maxWaitTime: 10 }, { StreamName });
+      async function readShard(ShardId, see) {
+        const start = { StreamName, ShardId, ShardIteratorType: 'TRIM_HORIZON' };
+        let { ShardIterator } = await client.send(new GetShardIteratorCommand(start));
+        for (;;) {
+          const { Records, NextShardIterator } = await client.send(new GetRecordsCommand({ ShardIterator }));
+          if (Records.length === 0) return;
+          for (const { PartitionKey, Data } of Records) see(PartitionKey, Data);
+          ShardIterator = NextShardIterator;
+        }
+      }
+      async function readAll(see) {
+        const { Shards } = await client.send(new ListShardsCommand({ StreamName }));
+        await Promise.all(Shards.map(({ ShardId }) => readShard(ShardId, see)));
+        return 0;
+      }
+      return {
+        publish: (message) => client.send(new PutRecordCommand({ StreamName, ...recordOf(message) })),
+        // One call at a time, or a key's records could change places.
+        async publishAll(messages) {
+          for (let from = 0; from < messages.length; from += 500) {
+            const Records = messages.slice(from, from + 500).map(recordOf);
+            await client.send(new PutRecordsCommand({ StreamName, Records }));
+          }
+        },
+        readAll,
+        consumeAll: readAll,
       };
     },
   };

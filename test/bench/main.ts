@@ -1,72 +1,97 @@
 import { strictEqual } from 'node:assert';
-import { availableParallelism, cpus } from 'node:os';
-import { contrail, nats } from './contenders.ts';
-import { startContrail, startNats } from './servers.ts';
+import { contrail, kinesis, nats, redis } from './contenders.ts';
+import { figure, printMachine, printTable, target } from './report.ts';
+import { runScript, startContrail, startKinesalite, startNats, startRedis } from './servers.ts';
 import { checker, IN_FLIGHT, inFlight, messagesOf, percentile, seconds } from './workload.ts';
 
 const MESSAGES = 200_000;
+const CONCURRENT_PUBLISHES = 20_000;
 const LONE_PUBLISHES = 300;
 const ROUNDS = 3;
+const END_TO_END = '**Both, end to end, messages/s**';
+const CONTENDERS = [
+  [startContrail, contrail],
+  [startNats, nats],
+  [startRedis, redis],
+  [startKinesalite, kinesis],
+];
 
-async function measure(contender, round) {
-  const messages = messagesOf(MESSAGES);
-  const bulk = await contender.open(`bulk${round}`);
-  const check = checker(messages);
+async function measure({ open, share = 1 }, round) {
+  const count = MESSAGES * share;
+  const bulk = await open(`bulk${round}`);
+  const [messages, check, recheck] = [messagesOf(count), checker(count), checker(count)];
   const publish = await seconds(() => bulk.publishAll(messages));
   const read = await seconds(() => bulk.readAll(check.see));
   check.finish();
-  const recheck = checker(messages);
   const consume = await seconds(async () =>
     strictEqual(await bulk.consumeAll(recheck.see), 0, 'Unacknowledged messages'),
   );
   recheck.finish();
 
-  const single = await contender.open(`single${round}`);
-  const concurrent = await seconds(() => inFlight(messages, IN_FLIGHT, single.publish));
+  const single = await open(`single${round}`);
+  const singles = messagesOf(CONCURRENT_PUBLISHES * share);
+  const concurrent = await seconds(() => inFlight(singles, IN_FLIGHT, single.publish));
   const lone = [];
   for (const message of messagesOf(LONE_PUBLISHES)) lone.push(1000 * (await seconds(() => single.publish(message))));
   return {
-    'publish, messages/s': MESSAGES / publish,
-    'consume with acks, messages/s': MESSAGES / consume,
-    'end to end, messages/s': MESSAGES / (publish + consume),
-    'read with no group, messages/s': MESSAGES / read,
-    'concurrent publish calls/s': MESSAGES / concurrent,
-    'lone publish p50, ms': percentile(lone, 0.5),
-    'lone publish p99, ms': percentile(lone, 0.99),
+    'Publish, messages/s': count / publish,
+    'Consume with acknowledgements, messages/s': count / consume,
+    [END_TO_END]: count / (publish + consume),
+    'Read with no group, messages/s': count / read,
+    '1,000 concurrent `publish` calls, messages/s': singles.length / concurrent,
+    'A lone publish, p50 in ms': percentile(lone, 0.5),
+    'A lone publish, p99 in ms': percentile(lone, 0.99),
   };
 }
 
-const closers = [];
-try {
-  const contenders = [];
-  for (const [start, connect] of [
-    [startNats, nats],
-    [startContrail, contrail],
-  ]) {
-    const server = await start();
-    closers.unshift(server.stop);
-    contenders.unshift(await connect(server.address));
-    closers.unshift(contenders[0].close);
-  }
-  console.log(`${MESSAGES} keyed earthquakes, median of ${ROUNDS} rounds`);
-  console.log(`Node ${process.version} on ${availableParallelism()} cores (${process.arch} ${cpus()[0].model})`);
-
-  // The contenders take turns, so that a busy spell of the machine falls on both.
+/** The contenders take turns, so that a busy spell of the machine falls on all. */
+async function compare(contenders) {
   const rounds = contenders.map(() => []);
   for (let round = 0; round < ROUNDS; round++) {
     for (const [index, contender] of contenders.entries()) rounds[index].push(await measure(contender, round));
   }
-  const table = Object.keys(rounds[0][0]).map((figure) => {
-    const medians = rounds.map((results) =>
+  const medians = (row) =>
+    rounds.map((results) =>
       percentile(
-        results.map((result) => result[figure]),
+        results.map((result) => result[row]),
         0.5,
       ),
     );
-    const columns = contenders.map(({ name }, index) => [name, Number(medians[index].toPrecision(3))]);
-    return [figure, { ...Object.fromEntries(columns), ratio: Number((medians[0] / medians[1]).toFixed(2)) }];
-  });
-  console.table(Object.fromEntries(table));
+  printTable(
+    ['', ...contenders.map(({ name }) => name)],
+    Object.keys(rounds[0][0]).map((row) => [row, ...medians(row).map(figure)]),
+  );
+  const [own, ofNats, ofRedis] = medians(END_TO_END);
+  target(own >= 1.5 * ofNats, `at least 1.5 times NATS end to end: ${figure(own / ofNats)}`);
+  console.log(`Beside Redis: ${figure(own / ofRedis)} times`);
+}
+
+async function scale(endpoint) {
+  const runs = [];
+  for (const count of [MESSAGES, 10 * MESSAGES])
+    runs.push({ count, ...(await runScript('scale.ts', endpoint, count)) });
+  printTable(
+    ['Messages', 'End to end, messages/s', "The client's peak resident memory, MiB"],
+    runs.map(({ count, rate, peakMiB }) => [count, rate, peakMiB].map(figure)),
+  );
+  const [rate, memory] = ['rate', 'peakMiB'].map((name) => runs[1][name] / runs[0][name]);
+  target(rate >= 0.8, `ten times the messages at no less than 0.8 times the rate: ${figure(rate)}`);
+  target(memory <= 1.25, `ten times the messages in no more than 1.25 times the memory: ${figure(memory)}`);
+}
+
+const closers = [];
+try {
+  const [addresses, contenders] = [[], []];
+  for (const [start, connect] of CONTENDERS) {
+    const { address, stop } = await start();
+    closers.unshift(stop);
+    addresses.push(address);
+    contenders.push(await connect(address));
+    closers.unshift(contenders.at(-1).close);
+  }
+  printMachine();
+  await compare(contenders);
+  await scale(addresses[0]);
 } finally {
   for (const close of closers) await close();
 }

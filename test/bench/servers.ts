@@ -1,8 +1,11 @@
-import { spawn } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { listenOnLoopback } from '../../local/loopback-server.ts';
 import { offlineEnv } from '../support/offline.ts';
 
 /** Runs a server in a process of its own, on a temporary folder, until its output shows its loopback address. */
@@ -51,3 +54,27 @@ export const startNats = () =>
     (folder) => ['--jetstream', '--store_dir', folder, '--addr', '127.0.0.1', '--port', '-1'],
     /client connections on (\S+)\n/,
   );
+
+export async function startRedis() {
+  // Redis cannot choose a free port itself.
+  const probe = await listenOnLoopback(0, () => {});
+  await probe.close();
+  const { port } = new URL(probe.endpoint);
+  const { stop } = await startServer(
+    'redis-server',
+    (folder) => ['--bind', '127.0.0.1', '--port', port, '--dir', folder, '--appendonly', 'yes', '--save', ''],
+    /(Ready) to accept/,
+  );
+  return { address: `redis://127.0.0.1:${port}`, stop };
+}
+
+export const startKinesalite = () =>
+  startServer('node', (folder) => ['test/bench/kinesalite.mjs', folder], /(http:\S+)\n/);
+
+/** Runs a script of this folder in a process of its own, and gives the JSON that it prints. */
+export async function runScript(name, ...args) {
+  const script = fileURLToPath(new URL(name, import.meta.url));
+  const env = { ...process.env, ...offlineEnv };
+  const { stdout } = await promisify(execFile)('node', ['--import', 'tsx', script, ...args.map(String)], { env });
+  return JSON.parse(stdout);
+}

@@ -9,7 +9,8 @@ const events = readFileSync(new URL('../fixtures/earthquakes.ndjson', import.met
   .map((line) => ({ key: JSON.parse(line).properties.net, body: Buffer.from(line) }));
 
 /** The earthquakes, over and over. */
-export const messagesOf = (count) => Array.from({ length: count }, (_, index) => events[index % events.length]);
+export const messagesOf = (count, from = 0) =>
+  Array.from({ length: count }, (_, index) => events[(from + index) % events.length]);
 
 /** Calls `send` for each message in order, with `width` calls under way at once. */
 export async function inFlight(messages, width, send) {
@@ -21,18 +22,19 @@ export async function inFlight(messages, width, send) {
 }
 
 /** Checks that each key's bodies come back whole and in order. Every contender pays for the same check. */
-export function checker(messages) {
+export function checker(total) {
   const expected = new Map(events.map(({ key }) => [key, { bodies: [], next: 0 }]));
-  for (const { key, body } of messages) expected.get(key).bodies.push(body);
+  for (const { key, body } of events) expected.get(key).bodies.push(body);
   let count = 0;
   return {
     /** True for the last message. */
     see(key, body) {
       const state = expected.get(key);
-      if (!state.bodies[state.next++]?.equals(body)) throw new Error(`Message ${state.next} of key ${key} is wrong`);
-      return ++count === messages.length;
+      if (!state.bodies[state.next++ % state.bodies.length].equals(body))
+        throw new Error(`Message ${state.next} of key ${key} is wrong`);
+      return ++count === total;
     },
-    finish: () => deepStrictEqual(count, messages.length),
+    finish: () => deepStrictEqual(count, total),
   };
 }
 

@@ -1,0 +1,139 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout } from 'node:timers/promises';
+import { PutRecordCommand } from '@aws-sdk/client-kinesis';
+import { createClient } from 'contrail-mq';
+import { Table } from '../../dist/functions/platform/database.js';
+import { startDeployment } from '../../dist/local/deployment.js';
+import { stderrLogger } from '../../local/logger.ts';
+import { figure, printMachine, printTable, target } from './report.ts';
+import { runScript, startContrail } from './servers.ts';
+import { inFlight, messagesOf, percentile, seconds } from './workload.ts';
+
+const STORAGE_MS = 6;
+const LONE_PUBLISHES = 320;
+const [CLIENTS, CROWD_MESSAGES, ROUNDS] = [64, 3000, 3];
+/** No divisor of a follower's polling interval, so that publishes meet every part of it. */
+const FOLLOWED = { messages: 600, gapMs: 47 };
+
+const percentiles = (values) => [0.5, 0.99].map((fraction) => percentile(values, fraction));
+
+/** Delays each storage call. `depth` grows by the longest chain of calls that waited for one another. */
+function slowStorage({ database, s3, kinesis }) {
+  const seen = { calls: 0, depth: 0 };
+  const slow = (next) => async (args) => {
+    // The stream's trigger looks for subscriptions, and no publish waits for that.
+    if (args.input.TableName?.endsWith('progress')) return next(args);
+    const { depth } = seen;
+    seen.calls++;
+    await setTimeout(STORAGE_MS);
+    return next(args).finally(() => {
+      seen.depth = Math.max(seen.depth, depth + 1);
+    });
+  };
+  for (const client of [database.client, s3, kinesis]) client.middlewareStack.add(slow, { step: 'initialize' });
+  return seen;
+}
+
+async function lonePublish(mq, storage) {
+  const topic = mq.topic('lone', { codec: 'bytes' });
+  await topic.create({ queues: 1 });
+  await topic.publish(Buffer.alloc(0));
+  const byDepth = new Map();
+  for (const { body } of messagesOf(LONE_PUBLISHES)) {
+    storage.depth = 0;
+    const ms = 1000 * (await seconds(() => topic.publish(body)));
+    byDepth.set(storage.depth, [...(byDepth.get(storage.depth) ?? []), ms]);
+  }
+  const rows = [...byDepth].sort(([a], [b]) => a - b);
+  printTable(
+    ['Storage calls in a row', 'Lone publishes', 'p50, ms'],
+    rows.map(([depth, times]) => [depth, times.length, figure(percentile(times, 0.5))]),
+  );
+  const share = (byDepth.get(3)?.length ?? 0) / LONE_PUBLISHES;
+  // One in 16 folds, and one in five seconds asks whether the broker is draining.
+  target(share >= 0.9, `nine in ten lone publishes wait for two writes and the put, no more: ${figure(share)}`);
+}
+
+/** The least that an append could be: a row, a counter and a record, with no API in front. */
+async function bareRate({ database, kinesis, stream }) {
+  const [rows, heads] = [new Table(database, 'batches'), new Table(database, 'heads')];
+  const counter = { queueId: randomUUID() };
+  await heads.put({ ...counter, endOffset: 0 });
+  const append = async ({ body }) => {
+    await rows.put({ id: Buffer.from(randomUUID()), body });
+    await heads.update(counter, 'SET endOffset = endOffset + :one', { values: { one: 1 } });
+    await kinesis.send(new PutRecordCommand({ StreamName: stream.name, PartitionKey: counter.queueId, Data: body }));
+  };
+  return CROWD_MESSAGES / (await seconds(() => inFlight(messagesOf(CROWD_MESSAGES), CLIENTS, append)));
+}
+
+async function crowd(mq, resources, storage) {
+  await mq.topic('crowd').create({ queues: 1 });
+  const [bare, own, calls] = [[], [], []];
+  for (let round = 0; round < ROUNDS; round++) {
+    bare.push(await bareRate(resources));
+    storage.calls = 0;
+    own.push((await runScript('crowd.ts', mq.endpoint, 'crowd', CLIENTS, CROWD_MESSAGES)).rate);
+    calls.push(storage.calls / (CROWD_MESSAGES + CLIENTS));
+  }
+  const [bareMedian, ownMedian, callsMedian] = [bare, own, calls].map((values) => percentile(values, 0.5));
+  printTable(
+    [`${CLIENTS} writers on one queue`, 'Appends/s', 'Storage calls for each'],
+    [
+      ['Bare put, update and `PutRecord`', figure(bareMedian), 3],
+      ['Separate clients of Contrail', figure(ownMedian), figure(callsMedian)],
+    ],
+  );
+  target(ownMedian >= 0.6 * bareMedian, `at least 0.6 times the bare rate: ${figure(ownMedian / bareMedian)}`);
+}
+
+/** From each acknowledgement to the handler of each group, whose one member has a client of its own. */
+async function followerLatencies(endpoint, count) {
+  const [producer, ...followers] = Array.from({ length: count + 1 }, () => createClient({ endpoint }));
+  const topic = producer.topic(`followed${count}`);
+  await topic.create();
+  const [acknowledgedAt, handled] = [[], []];
+  const members = followers.map(async (mq, index) => {
+    const group = mq.topic(topic.name).group(`group${index}`);
+    await group.create();
+    await group.consume(({ body }) => void handled.push({ number: body, at: performance.now() }));
+  });
+  // Until the members have joined, and have found their shares of the shard.
+  await setTimeout(8000);
+  for (let number = 0; number < FOLLOWED.messages; number++) {
+    const pause = setTimeout(FOLLOWED.gapMs);
+    await topic.publish(number);
+    acknowledgedAt.push(performance.now());
+    await pause;
+  }
+  for (let polls = 0; handled.length < count * FOLLOWED.messages && polls < 100; polls++) await setTimeout(100);
+  await Promise.all([producer, ...followers].map((mq) => mq.close()).concat(members));
+  if (handled.length !== count * FOLLOWED.messages) throw new Error(`The handlers got ${handled.length} messages`);
+  return percentiles(handled.map(({ number, at }) => at - acknowledgedAt[number]));
+}
+
+printMachine();
+const deployment = await startDeployment({}, { logger: stderrLogger, metrics: { record() {} } });
+const mq = createClient({ endpoint: deployment.endpoint });
+try {
+  const { resources } = deployment.functions;
+  const storage = slowStorage(resources);
+  await lonePublish(mq, storage);
+  await crowd(mq, resources, storage);
+} finally {
+  await mq.close();
+  await deployment.close();
+}
+
+const server = await startContrail();
+try {
+  const rows = [];
+  for (const count of [1, 3, 6]) rows.push([count, ...(await followerLatencies(server.address, count))]);
+  printTable(
+    ['Followers of one shard', 'p50, ms', 'p99, ms'],
+    rows.map((row) => row.map(figure)),
+  );
+  target(rows[0][2] < 300, "one follower's p99 is under 300 ms");
+} finally {
+  await server.stop();
+}
