@@ -20,5 +20,8 @@ export async function buildConsole(outdir) {
     plugins: [dropNodeImports],
   });
   const needed = Object.values(metafile.outputs).flatMap(({ imports }) => imports.map(({ path }) => path));
+  if (Object.keys(metafile.inputs).some((path) => path.includes('node_modules/zod/'))) {
+    throw new Error('The console imports a schema, and with it zod. Import only its type');
+  }
   if (needed.length > 0) throw new Error(`The console uses ${needed.join(', ')}, which a browser does not have`);
 }

@@ -27,6 +27,7 @@ export const CONSOLE_OPERATIONS = [
   'listDeadLetters',
   'redrive',
   'purge',
+  'nimbus',
 ] as const satisfies Operation[];
 
 export type ConsoleOperation = (typeof CONSOLE_OPERATIONS)[number];

@@ -3,6 +3,7 @@ import type { IncomingMessage, RequestListener } from 'node:http';
 import type { Api } from '../../client/http/api.ts';
 import { readBody, router } from '../../local/incoming.ts';
 import { refuse } from '../../local/loopback-server.ts';
+import { THRIFT_TYPE } from '../../shared/api/contract.ts';
 import { type Operation, type Params, ROUTES } from '../../shared/api/routes.ts';
 import { CONSOLE_OPERATIONS } from '../../shared/console.ts';
 import { ContrailError, messageOf } from '../../shared/errors.ts';
@@ -30,8 +31,8 @@ export function forwarder(api: Api, token: string): RequestListener {
   return async (request, response) => {
     try {
       const reply = await forward(request);
-      const type = request.headers['content-type'] === 'application/x-thrift' ? 'x-thrift' : 'json';
-      response.writeHead(200, { 'content-type': `application/${type}`, 'cache-control': 'no-store' }).end(reply);
+      const type = request.url === ROUTES.nimbus.path ? THRIFT_TYPE : 'application/json';
+      response.writeHead(200, { 'content-type': type, 'cache-control': 'no-store' }).end(reply);
     } catch (error) {
       refuse(response, error instanceof ContrailError ? error : new ContrailError('INTERNAL', messageOf(error)));
     }

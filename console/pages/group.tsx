@@ -49,7 +49,7 @@ export function GroupPage({
   ];
   return (
     <>
-      <Heading title={name} trail={trail} about={data ? `Group with ${consumersText(data)}` : 'Group'}>
+      <Heading title={name} trail={trail} about={data ? `Group · ${consumersText(data)}` : 'Group'}>
         {data && <PauseButton params={params} paused={data.paused} />}
         {data && <DialogButton opens={<SeekDialog params={params} />}>Seek…</DialogButton>}
       </Heading>

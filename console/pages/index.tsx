@@ -6,10 +6,14 @@ import { GroupPage } from './group.tsx';
 import { MessagePage } from './message.tsx';
 import { Overview } from './overview.tsx';
 import { TopicPage } from './topic.tsx';
+import { Topologies } from './topologies.tsx';
+import { TopologyPage } from './topology.tsx';
 
 /** Each page's key is what it shows, so that a page for something else starts with nothing loaded. */
 const PAGES: [path: RegExp, page: (first: string, second: string, third: string) => VNode][] = [
   [/^$/, () => <Overview />],
+  [/^topologies$/, () => <Topologies />],
+  [/^topologies\/([^/]+)$/, (name) => <TopologyPage key={name} name={name} />],
   [
     /^topics\/([^/]+)(?:\/(messages|groups|delayed|transactions))?$/,
     (topic, tab) => <TopicPage key={topic} topic={topic} tab={tab || 'messages'} />,

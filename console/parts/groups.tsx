@@ -1,7 +1,7 @@
 import ms from 'ms';
 import type { VNode } from 'preact';
 import type { GroupDescription } from '../../shared/api/group-models.ts';
-import { findingsOf } from '../../shared/explain.ts';
+import { findingsOf, type Severity } from '../../shared/explain.ts';
 import { counted } from '../../shared/text.ts';
 import type { GroupReading } from '../data/readings.ts';
 import { numberText } from '../format.ts';
@@ -21,9 +21,14 @@ export function consumersText({ target, members, broadcast }: GroupDescription):
   return `${counted(members.length, 'member')}${broadcast ? ', broadcast' : ''}`;
 }
 
-function GroupBadge({ group }: { group: GroupDescription }): VNode {
+export function stateOf(group: GroupDescription): { severity: Severity; label: string } {
   const severity = troubles(findingsOf(group))[0]?.severity ?? 'fine';
-  return <Badge tone={severity}>{group.paused ? 'Paused' : SEVERITY_LABELS[severity]}</Badge>;
+  return { severity, label: group.paused ? 'Paused' : SEVERITY_LABELS[severity] };
+}
+
+export function GroupBadge({ group }: { group: GroupDescription }): VNode {
+  const { severity, label } = stateOf(group);
+  return <Badge tone={severity}>{label}</Badge>;
 }
 
 export function GroupsCard({ groups }: { groups: GroupReading[] }): VNode {
@@ -33,8 +38,8 @@ export function GroupsCard({ groups }: { groups: GroupReading[] }): VNode {
         rows={groups}
         idOf={({ group }) => groupLink(group)}
         columns={[
-          ['Group', ({ group }) => <a href={groupLink(group)}>{group.name}</a>],
-          ['Topic', ({ group }) => <a href={topicLink(group.topic)}>{group.topic}</a>],
+          ['Group', ({ group }) => <a href={groupLink(group)}>{group.name}</a>, 'clip'],
+          ['Topic', ({ group }) => <a href={topicLink(group.topic)}>{group.topic}</a>, 'clip'],
           ['State', ({ group }) => <GroupBadge group={group} />],
           ['Consumed by', ({ group }) => consumersText(group), 'clip'],
           ['Dead letters', ({ group }) => numberText(group.deadLetters), 'number'],
