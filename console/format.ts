@@ -30,3 +30,12 @@ export function fromNow(isoTime: string): string {
   if (Math.abs(aheadMs) < SECOND_MS) return 'now';
   return aheadMs > 0 ? `in ${ms(aheadMs)}` : `${ms(-aheadMs)} ago`;
 }
+
+/** The group and the topic of a topology's component have long names, of which only the ends tell them apart. */
+export function nameText(name: string): string {
+  return name.replace(/^topology\.([\w-]+)-\d+-\d+\./, '$1 › ');
+}
+
+export function groupText({ topic, name }: { topic: string; name: string }): string {
+  return topic === name ? nameText(name) : `${nameText(topic)} / ${nameText(name)}`;
+}

@@ -3,8 +3,7 @@ import type { IncomingMessage, RequestListener } from 'node:http';
 import type { Api } from '../../client/http/api.ts';
 import { readBody, router } from '../../local/incoming.ts';
 import { refuse } from '../../local/loopback-server.ts';
-import { THRIFT_TYPE } from '../../shared/api/contract.ts';
-import { type Operation, type Params, ROUTES } from '../../shared/api/routes.ts';
+import { type Operation, type Params, ROUTES, THRIFT_TYPE } from '../../shared/api/routes.ts';
 import { CONSOLE_OPERATIONS } from '../../shared/console.ts';
 import { ContrailError, messageOf } from '../../shared/errors.ts';
 

@@ -1,4 +1,4 @@
-import { THRIFT_TYPE } from '../../shared/api/contract.ts';
+import { THRIFT_TYPE } from '../../shared/api/routes.ts';
 import type { Transport } from '../../shared/thrift/service.ts';
 import { asBuffer } from '../../shared/wire/bytes.ts';
 import type { Client } from '../client.ts';

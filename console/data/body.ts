@@ -12,24 +12,43 @@ export interface Token {
   text: string;
 }
 
+type View = 'JSON' | 'Text' | 'Hex';
+
+function fromBase64(text: string): Uint8Array<ArrayBuffer> {
+  const binary = atob(text);
+  const bytes = new Uint8Array(binary.length);
+  for (let index = 0; index < bytes.length; index++) bytes[index] = binary.charCodeAt(index);
+  return bytes;
+}
+
+/** Large text also comes as base64, so only the bytes can tell whether a body is text. */
+function textOf(bytes: Uint8Array, { isWhole }: { isWhole: boolean }): string | undefined {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes, { stream: !isWhole });
+  } catch {
+    return undefined;
+  }
+}
+
 export function bytesOf({ body, bodyBase64 = '' }: JsonContent): Uint8Array<ArrayBuffer> {
-  if (body !== undefined) return new TextEncoder().encode(body);
-  const binary = atob(bodyBase64);
-  return new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index));
+  return body === undefined ? fromBase64(bodyBase64) : new TextEncoder().encode(body);
 }
 
 export function previewOf({ body, bodyBase64 = '' }: JsonContent): string {
-  return body === undefined
-    ? `(base64) ${bodyBase64.slice(0, PREVIEW_CHARACTERS)}`
-    : printable(body.slice(0, PREVIEW_CHARACTERS));
+  const start = bodyBase64.slice(0, PREVIEW_CHARACTERS);
+  const text = body?.slice(0, PREVIEW_CHARACTERS) ?? textOf(fromBase64(start), { isWhole: start === bodyBase64 });
+  return text === undefined ? `(base64) ${start}` : printable(text);
 }
 
-export function isJson(text: string | undefined): text is string {
+/** The best first. */
+export function viewsOf(bytes: Uint8Array): View[] {
+  const text = textOf(bytes, { isWhole: true });
+  if (text === undefined) return ['Hex', 'Text'];
   try {
-    JSON.parse(text ?? '');
-    return true;
+    JSON.parse(text);
+    return ['JSON', 'Text', 'Hex'];
   } catch {
-    return false;
+    return ['Text', 'Hex'];
   }
 }
 

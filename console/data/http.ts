@@ -3,20 +3,24 @@ import { type ConsoleTarget, TARGET_PATH, TOKEN_PARAM } from '../../shared/conso
 import { ContrailError, errorFromReply } from '../../shared/errors.ts';
 import type { Call } from './call.ts';
 
+/** Read once, so that a tab left from an earlier run never acts on the target of a later one. */
+const token = takeToken();
+
 /**
- * Takes the token out of the address, so that it is in no bookmark or screenshot. Storage belongs to one port, where
+ * Moves the token out of the address, so that it is in no bookmark or screenshot. Storage belongs to one port, where
  * a cookie would go to every server on this machine.
  */
-export function keepToken(): void {
-  const token = new URLSearchParams(location.search).get(TOKEN_PARAM);
-  if (token === null) return;
-  localStorage.setItem(TOKEN_PARAM, token);
-  history.replaceState(null, '', `/${location.hash}`);
+function takeToken(): string | null {
+  const given = new URLSearchParams(location.search).get(TOKEN_PARAM);
+  if (given !== null) {
+    localStorage.setItem(TOKEN_PARAM, given);
+    history.replaceState(null, '', `/${location.hash}`);
+  }
+  return localStorage.getItem(TOKEN_PARAM);
 }
 
 export async function exchange(path: string, init: RequestInit): Promise<Response> {
   const headers = new Headers(init.headers);
-  const token = localStorage.getItem(TOKEN_PARAM);
   if (token !== null) headers.set('authorization', `Bearer ${encodeURIComponent(token)}`);
   const reply = await fetch(path, { ...init, headers, cache: 'no-store' }).catch((cause) => {
     init.signal?.throwIfAborted();

@@ -11,19 +11,21 @@ export interface Cell {
 
 export interface Layout {
   cells: Map<string, Cell>;
-  /** For each edge, the cells that it passes through, with both its ends. */
+  /** For each edge, the cells that it passes through, with both its ends. One that closes a cycle has only those. */
   routes: Cell[][];
 }
 
 /**
- * Lays out a graph with no cycles from left to right. An edge gets a cell of its own in each column that it crosses,
+ * Lays out a graph from left to right. An edge gets a cell of its own in each column that it crosses,
  * so it runs behind no node, and a column is ordered by where its edges come from, so few edges cross.
  */
 export function layOut(nodes: string[], edges: Edge[]): Layout {
+  const forward = withoutCycles(nodes, edges);
   const columns = new Map<string, number>();
   const columnOf = (node: string): number => {
     const column =
-      columns.get(node) ?? Math.max(0, ...edges.filter(({ to }) => to === node).map(({ from }) => columnOf(from) + 1));
+      columns.get(node) ??
+      Math.max(0, ...forward.filter(({ to }) => to === node).map(({ from }) => columnOf(from) + 1));
     columns.set(node, column);
     return column;
   };
@@ -31,7 +33,10 @@ export function layOut(nodes: string[], edges: Edge[]): Layout {
 
   const routes = edges.map(({ from, to }) => {
     const [start, end] = [cells.get(from), cells.get(to)] as [Cell, Cell];
-    const crossed = Array.from({ length: end.column - start.column - 1 }, (_, index) => start.column + index + 1);
+    const crossed = Array.from(
+      { length: Math.max(end.column - start.column - 1, 0) },
+      (_, index) => start.column + index + 1,
+    );
     return [start, ...crossed.map((column) => ({ column, row: 0 })), end];
   });
 
@@ -46,4 +51,19 @@ export function layOut(nodes: string[], edges: Edge[]): Layout {
     for (const [index, { cell }] of stack.entries()) cell.row = index - (stack.length - 1) / 2;
   }
   return { cells, routes };
+}
+
+/** Walks from the first nodes on, and leaves out each edge that leads back to where the walk has come from. */
+function withoutCycles(nodes: string[], edges: Edge[]): Edge[] {
+  const kept: Edge[] = [];
+  const seen = new Set<string>();
+  function walk(node: string, path: string[]): void {
+    if (seen.has(node)) return;
+    seen.add(node);
+    const onward = edges.filter(({ from, to }) => from === node && !path.includes(to));
+    kept.push(...onward);
+    for (const { to } of onward) walk(to, [...path, to]);
+  }
+  for (const node of nodes) walk(node, [node]);
+  return kept;
 }

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import type { GroupDescription } from '../../shared/api/group-models.ts';
-import { ROUTES } from '../../shared/api/routes.ts';
+import { ROUTES, THRIFT_TYPE } from '../../shared/api/routes.ts';
 import { ContrailError, hasCode, quote } from '../../shared/errors.ts';
 import { NIMBUS } from '../../shared/nimbus/service.ts';
 import type { TopologySummary } from '../../shared/nimbus/summaries.ts';
@@ -8,8 +8,6 @@ import { type ThriftClient, thriftClient } from '../../shared/thrift/client.ts';
 import { type ComponentOverview, overviewOf } from '../../shared/topology/overview.ts';
 import { CALLS_AT_ONCE, type Call } from './call.ts';
 import { exchange } from './http.ts';
-
-const THRIFT_TYPE = 'application/x-thrift';
 
 export interface Component extends ComponentOverview {
   /** Absent while the topology is being made or removed. */

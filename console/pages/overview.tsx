@@ -4,7 +4,7 @@ import type { BrokerInfo } from '../../shared/api/models.ts';
 import type { GroupReading, Snapshot, TopicReading } from '../data/readings.ts';
 import { latest, ratesOf, sum } from '../data/series.ts';
 import { Survey } from '../data/survey.ts';
-import { fromNow, numberText } from '../format.ts';
+import { fromNow, groupText, nameText, numberText } from '../format.ts';
 import { Field, Form } from '../parts/form.tsx';
 import { GroupsCard } from '../parts/groups.tsx';
 import { Badge, Card, Heading } from '../parts/layout.tsx';
@@ -58,7 +58,7 @@ function FailedCard({ groups }: Snapshot): VNode {
         rows={failed.sort((a, b) => b.group.deadLetters - a.group.deadLetters)}
         idOf={({ group }) => groupLink(group)}
         columns={[
-          ['Group', ({ group }) => `${group.topic} / ${group.name}`, 'fill'],
+          ['Group', ({ group }) => groupText(group), 'fill'],
           ['Dead letters', ({ group }) => numberText(group.deadLetters), 'number'],
           ['Redrive', ({ group }) => <a href={groupLink(group, 'dead-letters')}>Review</a>, 'end'],
         ]}
@@ -77,7 +77,7 @@ function LookupCard({ topics }: { topics: TopicReading[] }): VNode {
   return (
     <Card title="What happened to a message?">
       <Form submit={() => isReady && location.assign(messageLink(topic, id.trim()))}>
-        <Field label="Topic" value={topic} set={setTopic} options={names.map((name) => [name, name])} />
+        <Field label="Topic" value={topic} set={setTopic} options={names.map((name) => [name, nameText(name)])} />
         <Field label="Message id" hint="28 hex digits" wide value={id} set={setId} />
         <button type="submit" aria-disabled={!isReady}>
           Look up
@@ -98,7 +98,7 @@ function TopicsCard({ topics }: { topics: TopicReading[] }): VNode {
         rows={topics}
         idOf={({ topic }) => topic.name}
         columns={[
-          ['Topic', ({ topic }) => <a href={topicLink(topic.name)}>{topic.name}</a>],
+          ['Topic', ({ topic }) => <a href={topicLink(topic.name)}>{nameText(topic.name)}</a>, 'clip'],
           ['Queues', ({ topic }) => topic.queueCount, 'number'],
           ['Retention', ({ topic }) => topic.retention, 'number'],
           ['Messages', ({ topic }) => numberText(sum(topic.queues.map((q) => q.next - q.earliest))), 'number'],

@@ -3,7 +3,7 @@ import type { BrokerInfo } from '../../shared/api/models.ts';
 import { findingsOf, PATIENCE_MS } from '../../shared/explain.ts';
 import { counted } from '../../shared/text.ts';
 import type { GroupReading, Snapshot } from '../data/readings.ts';
-import { fromNow } from '../format.ts';
+import { fromNow, groupText } from '../format.ts';
 import { FindingList, type ShownFinding, troubles, Verdict } from '../parts/findings.tsx';
 import { Card } from '../parts/layout.tsx';
 import { groupLink, topicLink } from '../state/address.ts';
@@ -12,7 +12,7 @@ function ofGroup({ group }: GroupReading): ShownFinding[] {
   const [worst, ...others] = troubles(findingsOf(group));
   if (!worst) return [];
   const text = others.length > 0 ? `${worst.text} (and ${counted(others.length, 'more finding')})` : worst.text;
-  const subject = <a href={groupLink(group)}>{`${group.topic} / ${group.name}`}</a>;
+  const subject = <a href={groupLink(group)}>{groupText(group)}</a>;
   return [{ ...worst, text, subject, topic: group.topic }];
 }
 

@@ -39,7 +39,7 @@ export function TopologyPage({ name }: { name: string }): VNode {
   );
 }
 
-/** A topic that is both read and written gets two nodes, so the graph has no cycle. */
+/** A topic that is both read and written gets a node at each end. */
 function nodesOf(components: Component[]): GraphNode[] {
   const topics = (side: 'source' | 'output', names: string[]): GraphNode[] =>
     [...new Set(names)].map((title) => ({

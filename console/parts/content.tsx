@@ -3,7 +3,7 @@ import { useMemo, useState } from 'preact/hooks';
 import type { FoundMessage, JsonContent } from '../../shared/api/models.ts';
 import { KIB } from '../../shared/limits.ts';
 import { printable } from '../../shared/text.ts';
-import { bytesOf, hexBetween, indented, isJson, previewOf, textBetween } from '../data/body.ts';
+import { bytesOf, hexBetween, indented, previewOf, textBetween, viewsOf } from '../data/body.ts';
 import { numberText, sizeText } from '../format.ts';
 import { messageLink } from '../state/address.ts';
 import { Facts, Time, verbatim } from './layout.tsx';
@@ -12,8 +12,6 @@ import type { Column } from './table.tsx';
 
 /** How much of a body is on the page at once. */
 const PART_BYTES = 8 * KIB;
-
-type View = 'JSON' | 'Text' | 'Hex';
 
 export const CONTENT_COLUMNS: Column<JsonContent>[] = [
   ['Key', ({ key }) => verbatim(key), 'clip'],
@@ -55,10 +53,10 @@ export function Content({ message, topic }: { message: FoundMessage; topic?: str
 }
 
 function Body({ message }: { message: FoundMessage }): VNode {
-  const { id, body } = message;
+  const { id } = message;
   const bytes = useMemo(() => bytesOf(message), [id]);
-  const views = useMemo((): View[] => (isJson(body) ? ['JSON', 'Text', 'Hex'] : ['Text', 'Hex']), [id]);
-  const [{ view, part }, show] = useState({ view: body === undefined ? 'Hex' : views[0], part: 0 });
+  const views = useMemo(() => viewsOf(bytes), [bytes]);
+  const [{ view, part }, show] = useState({ view: views[0], part: 0 });
   const [start, end] = [part * PART_BYTES, Math.min((part + 1) * PART_BYTES, bytes.length)];
 
   function shown(): ComponentChild {

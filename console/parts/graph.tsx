@@ -2,9 +2,10 @@ import type { VNode } from 'preact';
 import type { Severity } from '../../shared/explain.ts';
 import { type Cell, type Edge, layOut } from '../data/layers.ts';
 
-const BOX = { width: 176, height: 82 };
-const STEP = { x: BOX.width + 96, y: BOX.height + 22 };
-const MARGIN = 4;
+const BOX = { width: 160, height: 92 };
+const STEP = { x: BOX.width + 80, y: BOX.height + 22 };
+/** Room for an edge that goes back round the outside. */
+const MARGIN = 22;
 
 export interface GraphNode {
   id: string;
@@ -33,20 +34,22 @@ export function Graph({ nodes, edges }: { nodes: GraphNode[]; edges: GraphEdge[]
   const left = ({ column }: Cell): number => MARGIN + column * STEP.x;
   const middle = ({ row }: Cell): number => height / 2 + row * STEP.y;
 
+  function hop(from: Cell, to: Cell): { x: number; y: number; path: string } {
+    const [x1, y1, x2, y2] = [left(from) + BOX.width, middle(from), left(to), middle(to)];
+    const x = (x1 + x2) / 2;
+    if (x1 < x2) return { x, y: (y1 + y2) / 2, path: `${x1},${y1}C${x},${y1} ${x},${y2} ${x2},${y2}` };
+    return { x, y: height - 1, path: `${x1},${y1}h${MARGIN - 4}V${height - 1}H${x2 - MARGIN + 4}V${y2}H${x2}` };
+  }
+
   function edge({ label }: GraphEdge, index: number): VNode {
     const route = routes[index] as Cell[];
-    const hops = route.slice(1).map((to, hop) => {
-      const from = route[hop] as Cell;
-      const [x1, y1, x2, y2] = [left(from) + BOX.width, middle(from), left(to), middle(to)];
-      const x = (x1 + x2) / 2;
-      return { x, y: (y1 + y2) / 2, path: `${hop === 0 ? 'M' : 'L'}${x1},${y1}C${x},${y1} ${x},${y2} ${x2},${y2}` };
-    });
+    const hops = route.slice(1).map((to, before) => hop(route[before] as Cell, to));
     return (
       <g class="edge">
         <title>{label}</title>
-        <path d={hops.map(({ path }) => path).join('')} marker-end="url(#arrow)" />
+        <path d={`M${hops.map(({ path }) => path).join('L')}`} marker-end="url(#arrow)" />
         <text x={hops[0]?.x} y={hops[0]?.y} dy={-6}>
-          {clipped(label, 14)}
+          {clipped(label, 12)}
         </text>
       </g>
     );
@@ -54,13 +57,13 @@ export function Graph({ nodes, edges }: { nodes: GraphNode[]; edges: GraphEdge[]
 
   function node({ id, title, lines, href, tone }: GraphNode): VNode {
     const cell = cells.get(id) as Cell;
-    const top = (BOX.height - 18 * lines.length) / 2 + 4;
+    const top = (BOX.height - 18 * lines.length) / 2 + 5;
     return (
       <a key={id} href={href} class={`node ${tone}`}>
         <title>{title}</title>
         <g transform={`translate(${left(cell)} ${middle(cell) - BOX.height / 2})`}>
           <rect {...BOX} rx={9} />
-          {[clipped(title, 18), ...lines.map((line) => clipped(line, 25))].map((text, index) => (
+          {[clipped(title, 16), ...lines.map((line) => clipped(line, 23))].map((text, index) => (
             <text x={12} y={top + 18 * index}>
               {text}
             </text>

@@ -4,7 +4,7 @@ import type { GroupDescription } from '../../shared/api/group-models.ts';
 import { findingsOf, type Severity } from '../../shared/explain.ts';
 import { counted } from '../../shared/text.ts';
 import type { GroupReading } from '../data/readings.ts';
-import { numberText } from '../format.ts';
+import { nameText, numberText } from '../format.ts';
 import { groupLink, topicLink } from '../state/address.ts';
 import { SEVERITY_LABELS, troubles } from './findings.tsx';
 import { Badge, Card } from './layout.tsx';
@@ -38,8 +38,8 @@ export function GroupsCard({ groups }: { groups: GroupReading[] }): VNode {
         rows={groups}
         idOf={({ group }) => groupLink(group)}
         columns={[
-          ['Group', ({ group }) => <a href={groupLink(group)}>{group.name}</a>, 'clip'],
-          ['Topic', ({ group }) => <a href={topicLink(group.topic)}>{group.topic}</a>, 'clip'],
+          ['Group', ({ group }) => <a href={groupLink(group)}>{nameText(group.name)}</a>, 'clip'],
+          ['Topic', ({ group }) => <a href={topicLink(group.topic)}>{nameText(group.topic)}</a>, 'clip'],
           ['State', ({ group }) => <GroupBadge group={group} />],
           ['Consumed by', ({ group }) => consumersText(group), 'clip'],
           ['Dead letters', ({ group }) => numberText(group.deadLetters), 'number'],

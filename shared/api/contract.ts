@@ -1,7 +1,5 @@
 import * as z from 'zod';
 
-export const THRIFT_TYPE = 'application/x-thrift';
-
 export interface Contract {
   summary: string;
   query?: z.ZodObject;

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { DEFAULTS, LIMITS } from '../limits.ts';
 import { BINARY_TYPE } from '../wire/envelopes.ts';
-import { type Contract, cursor, done, idempotencyHeaders, THRIFT_TYPE, whole } from './contract.ts';
+import { type Contract, cursor, done, idempotencyHeaders, whole } from './contract.ts';
 import { FEATURE_CONTRACTS } from './feature-contracts.ts';
 import { GROUP_CONTRACTS } from './group-contracts.ts';
 import * as m from './models.ts';
-import type { Operation } from './routes.ts';
+import { type Operation, THRIFT_TYPE } from './routes.ts';
 import { STREAM_CONTRACTS } from './stream-contracts.ts';
 
 const topicId = z.string().optional().meta({ description: 'Refuse the call if the topic no longer has this id' });

@@ -113,6 +113,9 @@ export type Params<O extends Operation> = Record<ParamsIn<(typeof ROUTES)[O]['pa
 export const ALL_ROUTES = Object.entries(ROUTES) as [Operation, Route][];
 export const PUBLIC_ROUTES = ALL_ROUTES.filter(([, route]) => !route.internal);
 
+/** The media type of the `nimbus` route. */
+export const THRIFT_TYPE = 'application/x-thrift';
+
 /** Matches one `{name}` of a route's path. */
 export const PATH_PARAM = /\{(\w+)\}/g;
 

@@ -22,9 +22,9 @@ export function useConsole() {
   afterAll(() => browser.close());
 
   async function blankPage(options = {}) {
-    const page = await browser.newPage(options);
-    onTestFinished(() => page.close());
-    return page;
+    const context = await browser.newContext(options);
+    onTestFinished(() => context.close());
+    return context.newPage();
   }
 
   /** Every test also fails if its page throws, breaks its content policy, or asks another origin for anything. */

@@ -104,7 +104,8 @@ test('a long topic costs a page of rows and a bounded number of calls', async ()
 
 test('the largest body is shown a part at a time, as JSON, text and hex, and downloads whole', async () => {
   const topic = await harness.topic();
-  const body = `[${'1,'.repeat(LIMITS.bodyBytes / 2 - 2)}22]`;
+  // With so many quotes to escape, the API gives it as base64.
+  const body = `[${'"a",'.repeat(LIMITS.bodyBytes / 4 - 1)}22]`;
   const { id } = await topic.publish(body);
   const page = await harness.open(`topics/${topic.name}`);
   const weight = async () => (await page.content()).length;
@@ -115,7 +116,7 @@ test('the largest body is shown a part at a time, as JSON, text and hex, and dow
   await page.pressButton('Next');
   await page.shows('Bytes 8,192 to 16,384');
   await page.pressButton('Hex');
-  await page.shows('000000  5b 31 2c 31');
+  await page.shows('000000  5b 22 61 22');
   expect(await weight()).toBeLessThan(200_000);
 
   const [download] = await Promise.all([page.waitForEvent('download'), page.pressButton('Download')]);

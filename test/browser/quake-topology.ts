@@ -1,5 +1,4 @@
-// Has a fork, an edge that skips a column, and a bolt that gives up on one network.
-import { GiveUp } from 'contrail-mq';
+// Has a fork, an edge that skips a column, and a bolt that fails on one network.
 import { bolt, spout, stream } from 'contrail-mq/topology';
 
 const quakes = stream(['net', 'mag']);
@@ -15,5 +14,5 @@ export const sift = bolt({ inputs: [quakes.shuffle()], streams: { strong } }, ({
 });
 
 export const warn = bolt({ inputs: [strong.by('net'), quakes.by('net')], streams: { alerts } }, ({ values }) => {
-  if (values.net === 'mb') throw new GiveUp('<b>No siren</b> in network mb');
+  if (values.net === 'mb') throw new Error('<b>No siren</b> in network mb');
 });

@@ -88,6 +88,20 @@ test('contrail console works only from its link, which leaves the address bar', 
   await page.shows('forwarded', page.card('Messages'));
 });
 
+test('a tab from an earlier run of contrail console cannot act through a later one', async () => {
+  const earlier = await startConsole(harness.endpoint);
+  const page = await harness.open('', { base: earlier.url });
+  await page.shows('Is anything stuck?');
+  await earlier.stop();
+  const later = await startConsole(harness.endpoint, new URL(earlier.url).port);
+  const tab = await page.context().newPage();
+  await tab.goto(later.url);
+  await tab.getByRole('heading', { name: 'Is anything stuck?' }).waitFor();
+  await page.getByRole('link', { name: 'Topologies' }).click();
+  await page.getByRole('heading', { name: 'Topologies' }).waitFor();
+  await page.shows('Open the link that contrail console printed');
+});
+
 test('another page can link to the console, but can neither frame it nor publish', async () => {
   const topic = await harness.topic();
   const other = await listenOnLoopback(0, (_request, response) =>

@@ -26,5 +26,7 @@ test("a topology's graph runs left to right with its counts and errors, and lead
   expect(lefts).toEqual([...new Set(lefts)].sort((a, b) => a - b));
 
   await node('warn').click();
-  await page.shows('Dead letters (1)');
+  await page.shows('<b>No siren</b> in network mb', page.card('Is it stuck?'));
+  await page.getByRole('link', { name: 'Contrail' }).click();
+  await page.shows('quake-topology › warn', page.card('Is anything stuck?'));
 });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { bytesOf, hexBetween, indented, previewOf, textBetween } from '../../console/data/body.ts';
+import { bytesOf, hexBetween, indented, previewOf, textBetween, viewsOf } from '../../console/data/body.ts';
 
 const pretty = (json) =>
   indented(json)
@@ -40,5 +40,12 @@ test('characters that hide or reverse text are spelled out', () => {
 
 test('a binary body is shown as hex', () => {
   const bytes = bytesOf({ bodyBase64: Buffer.from([0xff, 0, 0x41]).toString('base64') });
+  expect(viewsOf(bytes)[0]).toBe('Hex');
   expect(hexBetween(bytes, 0, 100)).toMatch(/^000000 {2}ff 00 41 +\.\.A$/);
+});
+
+test('text that came as base64 is still shown as text', () => {
+  const message = { bodyBase64: Buffer.from(JSON.stringify('地震'.repeat(100))).toString('base64') };
+  expect(previewOf(message)).toMatch(/^"[地震]+$/);
+  expect(viewsOf(bytesOf(message))[0]).toBe('JSON');
 });

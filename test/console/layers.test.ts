@@ -31,3 +31,11 @@ test('two chains do not cross', () => {
   );
   expect([cells.get('x').row, cells.get('y').row]).toEqual([cells.get('a').row, cells.get('b').row]);
 });
+
+test('only the edges that close a cycle go back', () => {
+  const { routes } = layOut(
+    [...'sba'],
+    ['sa', 'ab', 'ba', 'bb'].map(([from, to]) => ({ from, to })),
+  );
+  expect(routes.map((route) => route.map(({ column }) => column).join())).toEqual(['0,1', '1,2', '2,1', '2,2']);
+});
