@@ -36,11 +36,11 @@ const SIZES: Record<FunctionName, FunctionOptions> = {
   coordinator: { memorySize: 1024, timeout: API_TIMEOUT },
   // It works through a long backlog by sending itself wake-ups, which Lambda would cut off as a loop.
   delivery: { memorySize: 1024, timeout: DELIVERY_TIMEOUT, recursiveLoop: RecursiveLoop.ALLOW },
-  // It holds an upload twice while it joins the chunks.
-  nimbus: { memorySize: 512, timeout: API_TIMEOUT, recursiveLoop: RecursiveLoop.ALLOW },
+  // A whole CPU, to join the 3,400 chunks in which a Storm client sends the largest upload.
+  nimbus: { memorySize: 1769, timeout: API_TIMEOUT, recursiveLoop: RecursiveLoop.ALLOW },
   runner: {
     memorySize: 1024,
-    timeout: Duration.seconds(LIMITS.topology.timeoutSecs),
+    timeout: Duration.seconds(LIMITS.topology.timeoutSecs + 1),
     recursiveLoop: RecursiveLoop.ALLOW,
   },
   timer: { memorySize: 1024, timeout: SCHEDULED_TIMEOUT },

@@ -37,11 +37,11 @@ const THREAD = `${SERVE}
 
 /** It leaves Ctrl-C to the broker. A thread of its own ends it if the broker is killed, even while it spins. */
 const PROCESS = `${SERVE}
-  const watch = 'setInterval(() => process.ppid === ' + process.argv[2] + ' || process.kill(process.pid, "SIGKILL"), 500)';
-  new (require('node:worker_threads').Worker)(watch, { eval: true });
+  const watch = 'setInterval(() => process.ppid === ' + process.argv[3] + ' || process.kill(process.pid, "SIGKILL"), 500)';
+  new (await import('node:worker_threads')).Worker(watch, { eval: true, execArgv: [] });
   process.on('SIGINT', () => {});
   process.on('uncaughtException', (error) => process.send({ error: String(error?.message ?? error) }, () => process.exit(1)));
-  serve(process.argv[1], process, (text) => process.send(text));`;
+  serve(process.argv[2], process, (text) => process.send(text));`;
 
 const urlOf = (path: string): string => pathToFileURL(resolve(path)).href;
 
@@ -52,10 +52,13 @@ export function openThread(path: string): Sandbox {
 
 /** Unlike a thread, it also contains a crash of Node itself, or code that takes all memory. */
 export function openProcess(path: string): Sandbox {
-  const child = spawn(process.execPath, ['--eval', PROCESS, urlOf(path), String(process.pid)], {
-    stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+  // As in Lambda, a module's kind is not guessed. `--eval` would make globals that Lambda does not have.
+  const flags = ['--no-experimental-detect-module', '--input-type=module', '-'];
+  const child = spawn(process.execPath, [...flags, urlOf(path), String(process.pid)], {
+    stdio: ['pipe', 'inherit', 'inherit', 'ipc'],
     serialization: 'advanced',
   });
+  child.stdin?.on('error', () => {}).end(PROCESS);
   child.prependListener('message', (message: string | { error?: string }) => {
     if (typeof message !== 'string') child.emit('error', new Error(message.error));
   });

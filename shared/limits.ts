@@ -42,7 +42,6 @@ export const LIMITS = {
     components: 32,
     streams: 16,
     inputs: 16,
-    /** The runner's own time limit. */
     timeoutSecs: 120,
     stateValueBytes: 128 * KIB,
     /** Of one component, which one invocation of delivery holds in memory. */

@@ -18,7 +18,8 @@ const BUNDLING = {
   platform: 'node',
   target: 'node20',
   format: 'esm',
-  // CommonJS packages need it for Node's own modules.
+  // CommonJS packages count on these three.
+  define: { __dirname: 'import.meta.dirname', __filename: 'import.meta.filename' },
   banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
 } as const;
 

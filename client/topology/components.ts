@@ -7,7 +7,8 @@ import type { Message } from '../types.ts';
 import type { Input, Stream } from './stream.ts';
 
 type Streams = Record<string, Stream<unknown>>;
-type ValuesOf<S extends Streams> = { [Name in keyof S]: S[Name]['values'] };
+type ValuesOf<S extends Streams> = { [Name in keyof S]: Required<S[Name]['values']> };
+type None = Record<never, never>;
 type Handler<Given, S extends Streams> = (given: Given, context: Context<ValuesOf<S>>) => unknown;
 
 interface Options<S extends Streams> {
@@ -57,11 +58,15 @@ export interface Component {
 const COMMON = ['streams', 'parallelism', 'timeout', 'maxAttempts', 'backoff'];
 
 /** Reads a topic, and makes tuples of its messages. */
-export function spout<S extends Streams>(
+export function spout<S extends Streams = None>(
   options: SpoutOptions<S, string> & { codec: 'text' },
   handle: Handler<Message<string>, S>,
 ): Component;
-export function spout<S extends Streams, Body = unknown>(
+export function spout<S extends Streams = None>(
+  options: SpoutOptions<S, Uint8Array> & { codec: 'bytes' },
+  handle: Handler<Message<Uint8Array>, S>,
+): Component;
+export function spout<S extends Streams = None, Body = unknown>(
   options: SpoutOptions<S, Body>,
   handle: Handler<Message<Body>, S>,
 ): Component;
@@ -78,7 +83,7 @@ export function spout<S extends Streams, Body>(
 }
 
 /** Takes tuples from streams, keeps state, and emits further tuples. */
-export function bolt<S extends Streams, const Inputs extends readonly Input<unknown>[]>(
+export function bolt<const Inputs extends readonly Input<unknown>[], S extends Streams = None>(
   options: BoltOptions<S, Inputs>,
   handle: Handler<Tuple<Inputs[number]['stream']['values']>, S>,
 ): Component {

@@ -75,14 +75,13 @@ export class QueueWork {
   /** Saves the ledger if it has changed, and stores its dead letters. True if that freed anything. */
   async save(): Promise<boolean> {
     const [store, group, { queue, ledger }] = [this.#store, this.#group, this];
-    const snapshot = ledger.snapshot();
-    if (this.#saved !== ledger.changes || this.#task?.changed) {
-      this.#saved = ledger.changes;
+    const [snapshot, changes] = [ledger.snapshot(), ledger.changes];
+    if (this.#saved !== changes || this.#task?.changed) {
       const tenure = { epoch: this.#record?.epoch ?? 0, generation: group.generation, sequence: 0 };
       const next = { ...ledgerKey(group, { queue }), ...tenure, ledger: snapshot, task: await this.#task?.seal() };
       const record = await store.ledgers.swap(this.#record, next);
       if (!record) throw new ContrailError('LEASE_LOST', `Another consumer has taken over queue ${queue}`);
-      this.#record = record;
+      [this.#record, this.#saved] = [record, changes];
     }
     const sent = (await this.#task?.follow(this.#record?.task)) ?? false;
     if (!this.ends) return sent;

@@ -5,12 +5,12 @@ import { queueOfKey } from '../../shared/message.ts';
 import { settleAll } from '../../shared/settle.ts';
 import type { GroupStore } from '../groups/store.ts';
 import type { TopicRecords } from '../registry/topics.ts';
-import type { Component } from '../topologies/component.ts';
+import { type Component, topicsOf } from '../topologies/component.ts';
 import { KeyedState } from '../topologies/keyed-state.ts';
 import { requestsFor } from '../topologies/routing.ts';
 import type { BatchResult, Emitted } from '../topologies/runner-protocol.ts';
 import type { TaskFiles } from '../topologies/task-files.ts';
-import { newTaskRecord, type TaskRecord } from '../topologies/task-record.ts';
+import { newTaskRecord, type TaskRecord, type Unsent } from '../topologies/task-record.ts';
 
 const KEPT_ERRORS = 3;
 /** Past this, a task waits for its next save. */
@@ -86,7 +86,7 @@ export class Task {
     const outbox = this.#emits.length > 0 ? this.#options.files.write(this.#emits) : undefined;
     if (state) record.layers = state.names;
     if (outbox) {
-      record.unsent.push(outbox.name);
+      record.unsent.push({ file: outbox.name, topics: [...topicsOf(this.#options.component).keys()] });
       this.#outbox.set(outbox.name, this.#emits);
     }
     [this.#emits, this.#emitBytes, this.changed] = [[], 0, false];
@@ -100,20 +100,25 @@ export class Task {
     const kept = new Set(filesOf(saved));
     const dropped = filesOf(this.#saved).filter((name) => !kept.has(name));
     this.#saved = saved;
-    const unsent = saved?.unsent.filter((name) => this.record.unsent.includes(name)) ?? [];
+    const unsent = this.record.unsent.filter(({ file }) => kept.has(file));
     await settleAll([this.#options.files.delete(dropped), this.#send(unsent)]);
     return unsent.length > 0;
   }
 
-  async #send(names: readonly string[]): Promise<void> {
+  /** A topic that has its tuples is struck off, since another may be down for longer than it remembers their keys. */
+  async #send(adopted: readonly Unsent[]): Promise<void> {
     const { files, component } = this.#options;
-    const topics = new Set(component.streams.flatMap(({ destinations }) => destinations.map(({ topic }) => topic)));
-    for (const name of names) {
-      const emits = this.#outbox.get(name) ?? (await files.read<Emitted>(name));
-      await settleAll(Array.from(topics, (topic) => this.#publish(topic, name, emits)));
-      this.#outbox.delete(name);
-      this.record.unsent = this.record.unsent.filter((each) => each !== name);
-      this.changed = true;
+    const topics = topicsOf(component);
+    for (const unsent of adopted) {
+      const emits = this.#outbox.get(unsent.file) ?? (await files.read<Emitted>(unsent.file));
+      const publishes = unsent.topics.map(async (index) => {
+        await this.#publish(topics[index] as string, unsent.file, emits);
+        unsent.topics = unsent.topics.filter((each) => each !== index);
+        this.changed = true;
+      });
+      await settleAll(publishes);
+      this.#outbox.delete(unsent.file);
+      this.record.unsent.shift();
     }
   }
 
@@ -138,5 +143,5 @@ export class Task {
 }
 
 function filesOf(record: TaskRecord | undefined): string[] {
-  return record ? [...record.layers, ...record.unsent] : [];
+  return record ? [...record.layers, ...record.unsent.map(({ file }) => file)] : [];
 }

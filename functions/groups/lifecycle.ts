@@ -43,9 +43,14 @@ export function newGroup(
   };
 }
 
-/** Leases and dead letters can no longer be reached, and expire by themselves. */
+/** The record goes first, which stops whoever still writes the rest. */
 export async function deleteGroup(store: GroupStore, group: Group): Promise<void> {
   await store.groups.delete(group);
+  await forgetGroup(store, group);
+}
+
+/** Leases and dead letters can no longer be reached once the record is gone, and expire by themselves. */
+export async function forgetGroup(store: GroupStore, group: Group): Promise<void> {
   await settleAll([store.ledgers.delete(group), store.subscriptions.delete(subscriptionOf(group))]);
 }
 

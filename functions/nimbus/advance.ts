@@ -3,7 +3,7 @@ import { hasCode } from '../../shared/errors.ts';
 import { settleAll } from '../../shared/settle.ts';
 import { MINUTE_MS, SECOND_MS } from '../../shared/time.ts';
 import { Claim, isClaimed } from '../groups/claim.ts';
-import { checkedSettings, deleteGroup, newGroup } from '../groups/lifecycle.ts';
+import { checkedSettings, forgetGroup, newGroup } from '../groups/lifecycle.ts';
 import { nudge, subscriptionOf } from '../groups/nudge.ts';
 import type { Group } from '../groups/records.ts';
 import { type Subscription, subscriptionId } from '../groups/subscriptions.ts';
@@ -111,7 +111,8 @@ async function remove(nimbus: Nimbus, topology: Topology): Promise<number> {
   const claimed = await settleAll(groups.map((group) => isClaimed(store, group)));
   if (claimed.includes(true)) return store.runtime.now() + AGAIN_MS;
 
-  await settleAll(groups.map((group) => deleteGroup(store, group)));
+  // A second try finds a group's progress only through the group.
+  await settleAll(groups.map((group) => forgetGroup(store, group).then(() => store.groups.delete(group))));
   await eachPart(topology, async ({ component, topic }) => {
     if (component.kind === 'spout') return;
     await callFunction(invoke, nameServerFunction, 'deleteTopic', { params: { topic } }).catch((error) => {

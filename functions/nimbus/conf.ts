@@ -11,11 +11,14 @@ export const NIMBUS_CONF = {
   [CONF.backoff]: ['1s', '2s', '4s', '8s', '16s'],
 };
 
+/** The command line gives every value as text. */
+const count = z.coerce.number().int().min(1);
+
 const Settings = z.object({
-  [CONF.tasks]: z.int().min(1).max(LIMITS.queues).optional(),
-  [CONF.workers]: z.int().min(1).optional(),
-  [CONF.timeout]: z.int().min(1).max(LIMITS.topology.timeoutSecs),
-  [CONF.maxAttempts]: z.int().min(1),
+  [CONF.tasks]: count.max(LIMITS.queues).optional(),
+  [CONF.workers]: count.optional(),
+  [CONF.timeout]: count.max(LIMITS.topology.timeoutSecs),
+  [CONF.maxAttempts]: count,
   [CONF.backoff]: z.array(z.string()).min(1).max(64),
   [CONF.topic]: z.string().optional(),
   [CONF.from]: z.string().optional(),

@@ -55,8 +55,8 @@ export interface Topology extends Tagged {
 }
 
 export function settingsOf({ executors, timeoutSecs, maxAttempts, backoff, tags, where }: Part): Partial<Settings> {
-  // A component's batches are sized by what the runner gets through.
-  const target = { function: 'runner', timeout: `${timeoutSecs}s`, maxConcurrency: executors, batchSize: 1 };
+  // A call may start tuples for under a second. Its size follows what the runner gets through, and not `batchSize`.
+  const target = { function: 'runner', timeout: `${timeoutSecs + 1}s`, maxConcurrency: executors, batchSize: 1 };
   return { target, maxAttempts, backoff, tags: tags ?? null, where: where ?? null };
 }
 

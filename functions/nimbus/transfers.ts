@@ -63,7 +63,6 @@ export class Transfers {
     if (crc32(file) !== seen.checksum) throw overlapping();
     await this.#objects.put(keyOf(location, 'file'), file);
     await this.#save(location, seen, { step: 'file', bytes: file.length });
-    await this.#objects.delete(keys);
   }
 
   /** The key of a finished upload's object. */

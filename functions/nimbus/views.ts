@@ -83,6 +83,7 @@ export async function topologyInfo(nimbus: Nimbus, topology: Topology): Promise<
     const latest = tasks
       .flatMap((task) => task.errors)
       .sort((a, b) => b.at - a.at)
+      .filter(({ error }, index, all) => all.findIndex((each) => each.error === error) === index)
       .slice(0, SHOWN_ERRORS);
     errors.set(
       component.name,

@@ -88,7 +88,7 @@ export const FUNCTIONS = {
       groups: ['GetItem', 'PutItem', 'DeleteItem'],
       progress: ['GetItem', 'Query', 'PutItem', 'UpdateItem', 'DeleteItem'],
     },
-    segments: ['GetObject', 'PutObject', 'DeleteObject'],
+    segments: ['GetObject', 'PutObject'],
     topologies: ['PutObject', 'DeleteObject'],
     wakeQueue: ['send'],
     invokes: ['broker', 'name-server', 'runner'],

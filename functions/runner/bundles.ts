@@ -20,11 +20,10 @@ async function load({ url }: Bundle): Promise<Exports> {
   if (!response.ok) throw new Error(`S3 answered HTTP ${response.status}`);
   const folder = await mkdtemp(join(tmpdir(), 'contrail-bundle-'));
   try {
-    // Node takes a `.js` file as an ES module or as CommonJS, by its syntax.
-    const path = join(folder, 'bundle.js');
+    const path = join(folder, 'bundle.mjs');
     await writeFile(path, Buffer.from(await response.arrayBuffer()));
     const module = await import(pathToFileURL(path).href);
-    const all = Object.entries({ ...module.default, ...module });
+    const all = Object.entries(module);
     return new Map(all.filter(([, value]) => typeof value === 'function')) as Exports;
   } finally {
     await rm(folder, { recursive: true });

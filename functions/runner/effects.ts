@@ -33,7 +33,7 @@ export class Effects {
   }
 
   readonly emit: Emit = (first: string | Values, second?: Values): void => {
-    this.#checkRunning();
+    if (this.#isLate()) return;
     const [stream, values] = typeof first === 'string' ? [first, second as Values] : [DEFAULT_STREAM, first];
     const emitted = toEmitted(this.#streams, stream, values);
     const bytes = this.#emitBytes + jsonBytes(emitted);
@@ -44,7 +44,7 @@ export class Effects {
 
   stateOf(key: string): State {
     const change = (json: string | undefined): void => {
-      this.#checkRunning();
+      if (this.#isLate()) return;
       checkSize('A state', jsonBytes(json ?? ''), LIMITS.topology.stateValueBytes);
       this.changes.set(key, json ?? null);
     };
@@ -62,8 +62,11 @@ export class Effects {
     this.#ended = true;
   }
 
-  #checkRunning(): void {
-    if (this.#ended) throw new Error('The call has already returned. Await whatever emits or sets state');
+  /** Nobody would catch an error, and it would end the runner during some other tuple. */
+  #isLate(): boolean {
+    if (this.#ended)
+      console.error(new Error('This has no effect, because its call has ended. Await whatever emits or sets state'));
+    return this.#ended;
   }
 }
 

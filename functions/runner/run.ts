@@ -2,12 +2,14 @@ import { messageOf } from '../../shared/errors.ts';
 import { fromJsonMessage } from '../../shared/json-form.ts';
 import { clipError } from '../../shared/ledger/retry.ts';
 import { LIMITS, REPLY_ROOM } from '../../shared/limits.ts';
+import { SECOND_MS } from '../../shared/time.ts';
 import type { Context, Tuple } from '../../shared/topology/component.ts';
+import { CONF } from '../../shared/topology/conf.ts';
 import type { Component } from '../topologies/component.ts';
 import { type Batch, type BatchResult, type Given, TASK_STATE } from '../topologies/runner-protocol.ts';
 import { Effects, jsonBytes } from './effects.ts';
 
-/** No tuple starts after this, so the time limit is spent on one tuple and not on a long batch. */
+/** No tuple starts after this, so a call ends within a second more than its component's time limit. */
 const START_WITHIN_MS = 500;
 
 /** Runs a batch's tuples one after another, for as long as time and the size of the answer allow. */
@@ -32,7 +34,7 @@ export async function runBatch(
     }
     const effects = new Effects(component.streams, state);
     try {
-      await handle(argumentOf(component, tuple), {
+      const result = handle(argumentOf(component, tuple), {
         emit: effects.emit,
         state: effects.stateOf(tuple.stateKey),
         taskState: effects.stateOf(TASK_STATE),
@@ -40,6 +42,7 @@ export async function runBatch(
         attempt: tuple.attempt,
         conf,
       });
+      if (isThenable(result)) await within(Number(conf[CONF.timeout]), result);
       if (effects.growth > Math.max(stateRoom, 0)) {
         throw new Error(`The component's state has reached its limit of ${LIMITS.topology.stateBytes} bytes`);
       }
@@ -62,6 +65,19 @@ export async function runBatch(
     outcomes.push(Math.round((performance.now() - startedAt) * 1000) / 1000);
   }
   return { outcomes, emits, state: Array.from(changedBytes.keys(), (key) => [key, state.get(key) ?? null]) };
+}
+
+function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
+}
+
+/** Lambda has one time limit for all topologies, and does not say which tuple passed it. */
+function within(seconds: number, work: PromiseLike<unknown>): Promise<unknown> {
+  let timer: NodeJS.Timeout;
+  return new Promise((resolve, reject) => {
+    timer = setTimeout(() => reject(new Error(`The call timed out after ${seconds} s`)), seconds * SECOND_MS);
+    work.then(resolve, reject);
+  }).finally(() => clearTimeout(timer));
 }
 
 function argumentOf({ inputs }: Component, { input, content }: Given): Tuple | object {

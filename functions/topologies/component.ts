@@ -39,3 +39,8 @@ export interface Component {
 export function tagOf(source: string | undefined, stream: string | undefined): string {
   return `${source}/${stream}`;
 }
+
+/** All that a component publishes to. */
+export function topicsOf({ streams }: Component): string[] {
+  return [...new Set(streams.flatMap(({ destinations }) => destinations.map(({ topic }) => topic)))];
+}

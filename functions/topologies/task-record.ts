@@ -8,13 +8,19 @@ export interface InputCounts {
   latencyMs: number;
 }
 
+export interface Unsent {
+  file: string;
+  /** By their place in `topicsOf`. */
+  topics: number[];
+}
+
 /** What a task has besides its progress. One write of the ledger moves both, so they always agree. */
 export interface TaskRecord {
   /** The files that hold its state, the oldest first. */
   layers: string[];
   stateBytes: number;
-  /** The files of emitted tuples that may not have been published yet, the oldest first. */
-  unsent: string[];
+  /** The files of emitted tuples, the oldest first, each with the topics that may not have them yet. */
+  unsent: Unsent[];
   /** So many of the next tuples go one to a call, because a batch of them crashed the runner. */
   singles: number;
   /** By the component's inputs. */

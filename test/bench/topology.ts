@@ -1,4 +1,5 @@
 import { deepStrictEqual } from 'node:assert';
+import { PassThrough } from 'node:stream';
 import { setTimeout } from 'node:timers/promises';
 import { createClient } from 'contrail-mq';
 import { run } from '../../cli/program.ts';
@@ -22,7 +23,7 @@ async function round() {
   const deployment = await startDeployment({}, { logger: console, metrics: { record() {} } });
   const mq = createClient({ endpoint: deployment.endpoint });
   const topology = async (...args) => {
-    const host = { stdout: process.stderr, stderr: process.stderr };
+    const host = { stdout: new PassThrough().resume(), stderr: process.stderr };
     deepStrictEqual(await run(['--endpoint', deployment.endpoint, 'topology', ...args], host), 0);
   };
   try {

@@ -99,6 +99,7 @@ test('a topology is submitted, steered, described and killed', async () => {
   const file = jobFile(`
     const notes = stream(['text']);
     setInterval(() => {}, 1000);
+    __dirname.length;
     export const feed = spout({ topic: '${topic}', codec: 'text', streams: { notes } }, ({ body }, { emit }) => emit('notes', { text: body }));
     export const sink = bolt({ inputs: [notes.shuffle()], tasks: 2, maxAttempts: 1, timeout: '1m' }, ({ values }, { conf }) => {
       throw new Error(conf.reason + values.text);

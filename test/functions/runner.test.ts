@@ -1,4 +1,4 @@
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { runBatch } from '../../functions/runner/run.ts';
 import { LIMITS, MIB } from '../../shared/limits.ts';
 
@@ -135,8 +135,11 @@ test('a batch ends when it has taken a while', async () => {
   expect(outcomes).toEqual([300, 300]);
 });
 
-test('an emit after the call has returned is an error, not a tuple that is silently lost', async () => {
-  let late;
-  await run((_, { emit }) => (late = emit), ['a']);
-  expect(() => late({ n: 1 })).toThrow('The call has already returned');
+test('an emit after its call has ended is logged, and reaches no other tuple', async () => {
+  const log = vi.spyOn(console, 'error').mockImplementation(() => {});
+  onTestFinished(() => log.mockRestore());
+  let first;
+  const { emits, outcomes } = await run((_, { emit }) => (first ??= emit)({ n: 1 }), ['a', 'b']);
+  expect([emits.length, outcomes]).toEqual([1, [took, took]]);
+  expect(log.mock.calls).toMatchObject([[{ message: expect.stringContaining('its call has ended') }]]);
 });

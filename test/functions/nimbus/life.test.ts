@@ -32,6 +32,8 @@ async function summing(options = {}, spout = {}) {
   return { source, sums, components, totals, ...(await submit(source.mq, components, options)) };
 }
 
+const items = async (table) =>
+  JSON.stringify((await deployment.resources.database.client.send(new ScanCommand({ TableName: table }))).Items);
 const settle = () => deployment.advanceTime('0s');
 
 test('an inactive topology reads nothing until it is activated', async () => {
@@ -112,11 +114,9 @@ test("the earliest kill wins, and removes all but the user's topics", async () =
   });
   await source.publish({ n: 1 });
   await expect.poll(totals).toEqual([1]);
-  const { s3, bucket, database } = deployment.resources;
+  const { s3, bucket } = deployment.resources;
   const objects = async () =>
     (await s3.send(new ListObjectsV2Command({ Bucket: bucket, Prefix: `topologies/${id}/` }))).Contents ?? [];
-  const items = async (table) =>
-    JSON.stringify((await database.client.send(new ScanCommand({ TableName: table }))).Items);
   await settle();
   expect(await objects()).toHaveLength(2);
   const [layer] = (await objects()).map(({ Key }) => Key.split('/').at(-1)).filter((file) => file !== 'bundle');
@@ -159,23 +159,24 @@ test('a name or an id that is not in use is NotAlive', async () => {
 });
 
 test('a submit and a kill that fail midway are finished later', async () => {
-  let broken = true;
-  deployment.intercept(({ name }, proceed) =>
-    broken && /^(Put|Delete)Item groups$/.test(name) ? Promise.reject(awsError('InternalServerError')) : proceed(),
+  let broken = 'PutItem groups';
+  deployment.intercept(({ name, input }, proceed) =>
+    name === broken && input.Key?.name !== 'claim' ? Promise.reject(awsError('InternalServerError')) : proceed(),
   );
-  const { source, nimbus, name, status, totals } = await summing();
+  const { source, nimbus, name, id, status, totals } = await summing();
   await source.publish({ n: 1 });
   expect(await source.groups()).toEqual([]);
-  broken = false;
+  broken = '';
   await deployment.advanceTime('1m');
   expect(await totals()).toEqual([1]);
 
-  broken = true;
+  broken = 'DeleteItem progress';
   await nimbus.killTopologyWithOpts({ name, options: { wait_secs: 0 } });
   expect(await status()).toBe('KILLED');
-  broken = false;
+  broken = '';
   await deployment.advanceTime('1m');
   expect([await status(), await source.groups()]).toEqual([undefined, []]);
+  expect(await items('progress')).not.toContain(id);
 });
 
 test("a component's group cannot be changed or deleted by itself, and the loss of its topic shows", async () => {

@@ -1,5 +1,7 @@
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Objects } from '../../../functions/topologies/objects.ts';
+import { scratchFolder } from '../../support/cli.ts';
 import { awsError, bodiesOf, collect, gate, useDeployment } from '../../support/deployment.ts';
 import { relay, submit } from '../../support/topologies.ts';
 
@@ -116,9 +118,13 @@ test.each([
   ['throws', ({ n }) => n === 2 && Promise.reject(new Error('Poison')), 'Poison'],
   ['exits', ({ n }) => n === 2 && process.exit(7), 'exited with code 7'],
   ['throws outside its call', ({ n }) => n === 2 && new Promise(() => setTimeout(() => null.stray)), 'stray'],
-  ['hangs', '({ n }) => { while (n === 2); }', 'timed out after 2000 ms'],
-])('a tuple on which a bolt %s becomes the only dead letter, and its error shows', async (how, poison, error) => {
-  const conf = { ...QUICK, ...(how === 'hangs' && { 'topology.message.timeout.secs': 2, 'contrail.max.attempts': 1 }) };
+  ['waits for ever', ({ n }) => n === 2 && new Promise(() => {}), 'timed out after 1 s'],
+  ['spins', '({ n }) => { while (n === 2); }', 'timed out after 2000 ms'],
+])('a tuple on which a bolt %s becomes the only dead letter, and its error shows', async (_, poison, error) => {
+  const conf = {
+    ...QUICK,
+    ...(error.startsWith('timed out') && { 'topology.message.timeout.secs': '1', 'contrail.max.attempts': 1 }),
+  };
   const job = await start({ bolt: { ...remembering(poison), conf } });
   await job.publish(['a', 'b', 'a', 'a', 'b']);
   const results = await job.results(4);
@@ -229,4 +235,36 @@ test.each([
   await advanced;
   await job.publish(['a'], 3);
   expect((await job.results(4)).map(({ seen }) => seen.join(''))).toEqual(['0', '01', '012', '0123']);
+});
+
+test('a tuple is not buried by a save that failed', async () => {
+  const marker = JSON.stringify(join(scratchFolder(), 'tried'));
+  const throwOnce = `async () => {
+    const fs = await import('node:fs');
+    if (!fs.existsSync(${marker})) throw fs.writeFileSync(${marker}, '');
+  }`;
+  const job = await start({ bolt: { ...remembering(throwOnce), conf: { 'contrail.max.attempts': 1 } } });
+  const heal = deployment.intercept(({ input }, proceed) =>
+    input.Item?.ledger?.log.pending.some(({ dead }) => dead)
+      ? Promise.reject(awsError('InternalServerError'))
+      : proceed(),
+  );
+  await job.publish(['a']);
+  await deployment.advanceTime('0s');
+  heal();
+  await deployment.advanceTime('1m');
+  expect(await job.results(1)).toEqual([{ key: 'a', seen: [0] }]);
+  expect(await (await job.group('bolt')).describe()).toMatchObject({ deadLetters: 0 });
+});
+
+test('an output that stays missing for days does not make the others get their tuples again', async () => {
+  const other = await deployment.topic({ codec: 'json', retention: '1h' });
+  const missing = await deployment.topic();
+  const conf = { 'contrail.outputs': { one: { topic: other.name }, two: { topic: missing.name } } };
+  const run = (_, { emit }) => ['one', 'two'].map((stream) => emit(stream, {}));
+  const job = await start({ bolt: { streams: { one: [], two: [] }, conf, run } });
+  await missing.delete();
+  await job.publish(['a']);
+  for (const time of ['0s', '2d', '1m']) await deployment.advanceTime(time);
+  expect((await other.describe()).queues[0].next).toBe(1);
 });

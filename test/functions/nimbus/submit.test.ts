@@ -66,6 +66,8 @@ test.each([
   [{ sink: { ...sink, output: { topic: 'source' } } }, {}, 'which it does not declare'],
   [{ sink: { ...sink, script: 'number' } }, {}, 'exports no function "number", which component sink runs'],
   [{}, { bundle: Buffer.from('PK\u0003\u0004') }, 'The bundle cannot be loaded'],
+  [{}, { bundle: Buffer.from('module.exports = {}') }, 'module is not defined in ES module scope'],
+  [{}, { bundle: Buffer.from('fs.statSync(".")') }, 'fs is not defined'],
   [{}, { bundle: Buffer.from('process.exit(3)') }, 'The bundle cannot be loaded: The function exited with code 3'],
 ])('refusal %# names its cause: %s', async (components, options, reason) => {
   const error = await submit(mq, { feed, sink, ...components }, { bundle, ...options }).catch((error) => error);
@@ -92,10 +94,9 @@ test('a topology reads back as submitted, and as it runs', async () => {
     other: { ...feed, script: 'feed' },
     sink: { inputs: { feed: ['a'], other: 'none' }, parallelism: 3 },
   };
-  const commonJs = Buffer.from('module.exports = { feed() {}, sink() {} };');
   const conf = { color: 'red', 'topology.workers': 2, 'topology.tasks': null };
   const { id, name, nimbus, summary, info, component } = await submit(mq, components, {
-    bundle: commonJs,
+    bundle,
     conf,
     status: 'INACTIVE',
   });
