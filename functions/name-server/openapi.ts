@@ -5,6 +5,8 @@ import { name, Problem } from '../../shared/api/models.ts';
 import { type Operation, PATH_PARAM, PUBLIC_ROUTES, type Route } from '../../shared/api/routes.ts';
 
 type Json = Record<string, unknown>;
+/** A field with a default is optional in what is sent, and present in what comes back. */
+type Direction = 'input' | 'output';
 
 export function openApiDocument(endpoint: string): Json {
   const paths: Record<string, Json> = {};
@@ -21,14 +23,15 @@ export function openApiDocument(endpoint: string): Json {
 
 function describe(operationId: Operation, route: Route): Json {
   const { summary, query, headers, body, reply, binary }: Contract = CONTRACTS[operationId];
-  const content = (schema: z.ZodType | undefined): Json => ({
-    ...(schema && { 'application/json': { schema: jsonSchema(schema) } }),
+  const content = (schema: z.ZodType | undefined, io: Direction): Json => ({
+    ...(schema && { 'application/json': { schema: jsonSchema(schema, io) } }),
     ...(binary && { [binary]: {} }),
   });
-  const optional = (place: string, fields: z.ZodObject | undefined): Json[] =>
+  const parameters = (place: string, fields: z.ZodObject | undefined): Json[] =>
     Object.entries(fields?.shape ?? {}).map(([field, schema]) => ({
       name: field,
       in: place,
+      required: !schema.safeParse(undefined).success,
       schema: jsonSchema(schema),
     }));
   const inPath = Array.from(route.path.matchAll(PATH_PARAM), ([, field]) => ({
@@ -40,16 +43,16 @@ function describe(operationId: Operation, route: Route): Json {
   return {
     operationId,
     summary,
-    parameters: [...inPath, ...optional('query', query), ...optional('header', headers)],
-    requestBody: body || (!reply && route.method === 'POST') ? { content: content(body) } : undefined,
+    parameters: [...inPath, ...parameters('query', query), ...parameters('header', headers)],
+    requestBody: body || (!reply && route.method === 'POST') ? { content: content(body, 'input') } : undefined,
     responses: {
-      200: { description: 'Done', content: content(reply) },
+      200: { description: 'Done', content: content(reply, 'output') },
       default: { description: 'Failed', content: { 'application/problem+json': { schema: jsonSchema(Problem) } } },
     },
   };
 }
 
-function jsonSchema(schema: z.ZodType): Json {
-  const { $schema: _dialect, ...rest } = z.toJSONSchema(schema, { unrepresentable: 'any' });
+function jsonSchema(schema: z.ZodType, io: Direction = 'output'): Json {
+  const { $schema: _dialect, ...rest } = z.toJSONSchema(schema, { unrepresentable: 'any', io });
   return rest;
 }

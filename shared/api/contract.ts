@@ -25,6 +25,9 @@ export const cursor = z
 export const done = z.object({});
 
 export const idempotencyHeaders = z.object({
-  'Idempotency-Key': z.string().meta({ description: 'A retry with the same key within 24 hours is stored once' }),
-  traceparent: z.string().meta({ description: 'Becomes a property of each message in the JSON form' }),
+  'Idempotency-Key': z
+    .string()
+    .optional()
+    .meta({ description: 'A retry with the same key within 24 hours is stored once' }),
+  traceparent: z.string().optional().meta({ description: 'Becomes a property of each message in the JSON form' }),
 });

@@ -125,7 +125,13 @@ test('the OpenAPI document describes every public route', async () => {
   expect(paths['/v1/topics/{topic}/queues/{queue}/messages'].get.parameters).toContainEqual({
     name: 'max',
     in: 'query',
+    required: false,
     schema: { type: 'integer', minimum: 1, maximum: 10_000, default: 1000 },
   });
+  expect(paths['/v1/topics/{topic}/messages'].get.parameters).toContainEqual(
+    expect.objectContaining({ name: 'key', required: true }),
+  );
+  const nack = paths['/v1/topics/{topic}/groups/{group}/nack'].post.requestBody.content['application/json'];
+  expect(nack.schema.required).toEqual(['receipts']);
   expect((await local.http('GET', '/v1/health')).body).toEqual({ status: 'ok' });
 });
