@@ -4,7 +4,7 @@ import type { QueueBatch } from '../../shared/wire/envelopes.ts';
 import { BATCH_ID_BYTES, type FullFrame } from '../../shared/wire/frame.ts';
 import { expiry } from '../platform/database.ts';
 import { idempotencyConflict } from '../platform/refusals.ts';
-import { fold } from './fold.ts';
+import { foldInTurn } from './fold.ts';
 import { rowLifetimeMs } from './lifetimes.ts';
 import type { Log } from './log.ts';
 import { PartWriter, RetentionRaised } from './part-writer.ts';
@@ -72,7 +72,7 @@ async function tryAppend(log: Log, request: AppendRequest, hooks: AppendHooks): 
 
   const folds = parts.map(({ writer: { headToFold } }) =>
     headToFold
-      ? fold(log, headToFold).catch((error) =>
+      ? foldInTurn(log, headToFold).catch((error) =>
           log.logger.warn('A fold failed; a later one will do its work', { error }),
         )
       : undefined,

@@ -12,10 +12,22 @@ export function isDueToFold({ entries }: Head): boolean {
 }
 
 /**
- * Moves whole pages out of a head's tail. A page's worth stays behind, which keeps the floor below the stamps of
- * the writers that are under way.
+ * The fold of a commit that `isDueToFold`. Each earlier page in its tail has a folder of its own, which is probably under
+ * way, so it counts on those. Were all to fold from the same base, all but one would fail and a busy tail would fill.
  */
+export async function foldInTurn(log: Log, head: Head): Promise<void> {
+  const pages = pagesOf(log, head);
+  if (pages.length > 1 && (await moveOut(log, pages.slice(-1)))) return;
+  await moveOut(log, pages);
+}
+
+/** Moves all the pages that it can out of a head's tail. */
 export async function fold(log: Log, head: Head): Promise<void> {
+  await moveOut(log, pagesOf(log, head));
+}
+
+/** A page's worth stays behind, which keeps the floor below the stamps of the writers that are under way. */
+function pagesOf(log: Log, head: Head): Page[] {
   const expiresAt = expiry(Math.max(log.runtime.now(), ceilingOf(head)) + pageLifetimeMs(head.retentionMs));
   const pages: Page[] = [];
   let next = { baseOffset: head.baseOffset, floorStamp: head.floorStamp };
@@ -26,7 +38,15 @@ export async function fold(log: Log, head: Head): Promise<void> {
     pages.push(page);
     next = { baseOffset: endOffset, floorStamp: ceilingOf(page) };
   }
+  return pages;
+}
+
+/** False unless the tail began with these pages. */
+async function moveOut(log: Log, pages: Page[]): Promise<boolean> {
+  const [first, last] = [pages[0], pages.at(-1)];
+  if (!first || !last) return false;
   // The pages first: an entry must be findable at every moment.
   await settleAll(pages.map((page) => log.pages.put(page)));
-  await log.heads.trim(head, pages.length * PAGE_ENTRIES, next);
+  const next = { baseOffset: last.endOffset, floorStamp: ceilingOf(last) };
+  return log.heads.trim(first, pages.length * PAGE_ENTRIES, next);
 }

@@ -5,7 +5,7 @@ import { type Database, expiry, Table } from '../platform/database.ts';
 import { type Entry, encodeEntry, type Run } from './run.ts';
 
 /** No commit makes a tail longer. It bounds a head's size, and how far the search for an entry has to look. */
-export const MAX_TAIL = 88;
+export const MAX_TAIL = 128;
 /** Long enough to stop any late call from making the head again. */
 const CLOSED_HEAD_MS = 7 * DAY_MS;
 
@@ -79,15 +79,20 @@ export class Heads {
     });
   }
 
-  /** Drops the first `count` entries of the tail that `seen` had, unless another fold got there first. */
-  async trim(seen: Head, count: number, next: Pick<Run, 'baseOffset' | 'floorStamp'>): Promise<void> {
+  /** Drops the first `count` entries of the tail. False unless that begins at the offset `seen`. */
+  async trim(
+    seen: Pick<Head, 'queueId' | 'baseOffset'>,
+    count: number,
+    next: Pick<Run, 'baseOffset' | 'floorStamp'>,
+  ): Promise<boolean> {
     // Highest index first: dynalite shifts the list after each removal.
     const removals = Array.from({ length: count }, (_, index) => `entries[${count - 1 - index}]`);
-    await this.#table.update(
+    const trimmed = await this.#table.update(
       { queueId: seen.queueId },
       `SET baseOffset = :baseOffset, floorStamp = :floorStamp REMOVE ${removals.join(', ')}`,
       { when: 'baseOffset = :seen', values: { ...next, seen: seen.baseOffset } },
     );
+    return trimmed !== undefined;
   }
 
   /** Makes the head if there is none, and gives it this retention unless it has that of a later revision. */

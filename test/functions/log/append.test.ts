@@ -72,7 +72,7 @@ describe('a retry', () => {
     expect(await copiesOf(queue, 'a')).toBe(1);
   });
 
-  test('finds an entry that lies five pages after the first page to reach its stamp', async () => {
+  test('finds an entry that lies a whole tail after the first page to reach its stamp', async () => {
     const queue = await newQueue(local);
     const resume = failAll(isTrim);
     await queue.fill(MAX_TAIL - 1);
@@ -172,6 +172,34 @@ describe('folding', () => {
     await queue.put('a');
     expect((await queue.head()).entries.length).toBeLessThan(32);
     expect(await queue.keys()).toHaveLength(MAX_TAIL + 1);
+  });
+
+  test('by writers that overlap moves each page once', async () => {
+    const queue = await newQueue(local);
+    const folders = [];
+    for (const count of [31, 15, 15]) {
+      await queue.fill(count);
+      const trim = freezeNext(local, isTrim);
+      folders.push({ ...trim, done: queue.put(`folder${folders.length}`) });
+      await trim.frozen;
+    }
+    const before = await queue.keys();
+    for (const { thaw, done } of folders) {
+      thaw();
+      await done;
+    }
+    expect((await queue.head()).entries).toHaveLength(16);
+    expect(await queue.keys()).toEqual(before);
+  });
+
+  test('that fails is made up for by the next', async () => {
+    const queue = await newQueue(local);
+    const resume = failAll(({ name }) => name === 'PutItem pages');
+    await queue.fill(32);
+    resume();
+    await queue.fill(16);
+    expect((await queue.head()).entries).toHaveLength(16);
+    expect(await queue.keys()).toHaveLength(48);
   });
 
   test('that lands late removes nothing twice', async () => {
