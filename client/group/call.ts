@@ -1,6 +1,7 @@
 import type { TrackLane } from '../../shared/ledger/ledger.ts';
 import type { Place } from '../../shared/ledger/place.ts';
 import type { Item } from '../../shared/ledger/track.ts';
+import type { Delivery } from './member-context.ts';
 import type { OwnedQueue } from './owned-queue.ts';
 import type { HandlerContext } from './types.ts';
 
@@ -13,26 +14,42 @@ export interface Share extends TrackLane<Place> {
   items: Item<Place>[];
 }
 
+/** Most handlers never look at their signal, and making one costs more than the rest of a call. */
+class LazyContext implements HandlerContext {
+  #controller: AbortController | undefined;
+
+  static controllerOf(context: LazyContext): AbortController {
+    context.#controller ??= new AbortController();
+    return context.#controller;
+  }
+
+  get signal(): AbortSignal {
+    return LazyContext.controllerOf(this).signal;
+  }
+}
+
 /** One call of the user's handler. */
 export class Call {
   readonly shares: Share[];
-  readonly context: HandlerContext;
+  readonly context = new LazyContext();
   /** When the handler was called, by this process's clock. */
   startedAt = Infinity;
   /** Whether the member, rather than the message, is why it was aborted. */
   wasCutOff = false;
   /** Set when it is aborted through a fault of its own: the attempt has failed, whatever the handler does next. */
   doom: { error: unknown; at: number } | undefined;
-  #controller: AbortController | undefined;
 
   constructor(shares: Share[]) {
     this.shares = shares;
-    const controller = (): AbortController => this.#lazyController();
-    this.context = {
-      get signal(): AbortSignal {
-        return controller().signal;
-      },
-    };
+  }
+
+  deliveries(): Delivery[] {
+    const deliveries: Delivery[] = [];
+    for (const { items, lane } of this.shares) {
+      const { attempts, error: lastError } = lane.pending;
+      for (const { at, message } of items) deliveries.push({ at, message, attempt: attempts + 1, lastError });
+    }
+    return deliveries;
   }
 
   involves(owned: OwnedQueue): boolean {
@@ -45,12 +62,6 @@ export class Call {
   }
 
   abort(reason: unknown): void {
-    this.#lazyController().abort(reason);
-  }
-
-  /** Most handlers never look at their signal, and making one costs more than the rest of a call. */
-  #lazyController(): AbortController {
-    this.#controller ??= new AbortController();
-    return this.#controller;
+    LazyContext.controllerOf(this.context).abort(reason);
   }
 }

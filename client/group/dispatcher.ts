@@ -29,6 +29,7 @@ export class Dispatcher {
   readonly #running = new Set<Call>();
   readonly #callEnded = new Wakeup();
   #turn = 0;
+  #pumpIsDue = false;
   #turnEndsAt: number | undefined;
   /** A call that is to run with nothing beside it. */
   #alone: Call | undefined;
@@ -180,16 +181,8 @@ export class Dispatcher {
     const { context } = this.#options;
     this.#running.add(call);
     call.startedAt = context.api.runtime.now();
-    const deliveries = call.shares.flatMap(({ items, lane }) =>
-      items.map(({ at, message }) => ({
-        at,
-        message,
-        attempt: lane.pending.attempts + 1,
-        lastError: lane.pending.error,
-      })),
-    );
     try {
-      await context.handle(deliveries, call.context);
+      await context.handle(call.deliveries(), call.context);
     } catch (error) {
       return this.#fail(call, call.doom?.error ?? error);
     }
@@ -224,7 +217,12 @@ export class Dispatcher {
 
   /** Not from inside a pump, where a handler that throws at once would make the stack grow. */
   #pumpSoon(): void {
-    void Promise.resolve().then(() => this.pump());
+    if (this.#pumpIsDue) return;
+    this.#pumpIsDue = true;
+    void Promise.resolve().then(() => {
+      this.#pumpIsDue = false;
+      this.pump();
+    });
   }
 }
 
