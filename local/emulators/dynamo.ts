@@ -1,4 +1,4 @@
-import { promisify } from 'node:util';
+import { callbackify, promisify } from 'node:util';
 import {
   CreateTableCommand,
   type CreateTableInput,
@@ -31,6 +31,8 @@ export async function startDynamo(
 ): Promise<DynamoEmulator> {
   const store = create({ path, createTableMs: 0 });
   await store.db.open();
+  // Every call reads its table and its item. A trip to the thread pool for each costs far more than the read.
+  store.db.get = callbackify(async (key: string) => store.db.getSync(key));
   const { validate, run } = operationsOf('dynalite', store);
   const service = jsonService('1.0', (operation, input) => run(operation, validate(operation, input)));
   const server = await listenOnLoopback(0, service.listener);

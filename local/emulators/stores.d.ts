@@ -4,7 +4,12 @@ declare module 'dynalite/db/index.js' {
   type Callback<T = void> = (error: Error | null, value: T) => void;
 
   export interface Store {
-    db: { open(): Promise<void>; close(): Promise<void> };
+    db: {
+      open(): Promise<void>;
+      close(): Promise<void>;
+      get(key: string, callback: Callback<unknown>): void;
+      getSync(key: string): unknown;
+    };
     tableDb: {
       get(name: string, callback: Callback<{ TableStatus: string } | undefined>): void;
       del(name: string, callback: Callback): void;
