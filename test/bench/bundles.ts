@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { availableParallelism, cpus, tmpdir } from 'node:os';
+import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
@@ -8,12 +8,13 @@ import { FUNCTIONS, VARIABLES } from '../../functions/platform/declarations.ts';
 import { TABLES, tableVariable } from '../../functions/platform/tables.ts';
 import { BUNDLING } from '../../scripts/bundling.mjs';
 import { offlineEnv } from '../support/offline.ts';
+import { figure, printMachine, printTable, target } from './report.ts';
 import { percentile } from './workload.ts';
 
 const PROCESSES = 21;
 const MAX_BROKER_BYTES = 1_000_000;
 const MAX_BROKER_RATIO = 2;
-const BASELINE = "the broker's AWS clients alone";
+const BASELINE = "The broker's AWS clients alone";
 
 const variables = [...Object.values(VARIABLES), ...Object.keys(TABLES).map(tableVariable)];
 const env = { ...offlineEnv, ...Object.fromEntries(variables.map((name) => [name, 'unused'])) };
@@ -53,21 +54,18 @@ try {
   for (let round = 0; round < PROCESSES; round++) for (const { path, times } of bundles) times.push(importMs(path));
 
   console.log(`Median of ${PROCESSES} fresh processes. The broker holds ${clients.join(', ')}`);
-  console.log(`Node ${process.version} on ${availableParallelism()} cores (${process.arch} ${cpus()[0].model})`);
+  printMachine();
   const kB = (bytes) => Math.ceil(bytes.length / 1000);
-  const rows = bundles.map(({ name, code, times }) => [
-    name,
-    { kB: kB(code), 'gzipped kB': kB(gzipSync(code)), 'import, ms': Math.round(percentile(times, 0.5)) },
-  ]);
-  const table = Object.fromEntries(rows);
-  console.table(table);
+  const medianMs = ({ times }) => percentile(times, 0.5);
+  printTable(
+    ['Function', 'kB', 'Gzipped kB', 'Import, ms'],
+    bundles.map((bundle) => [bundle.name, kB(bundle.code), kB(gzipSync(bundle.code)), Math.round(medianMs(bundle))]),
+  );
 
-  const ratio = table.broker['import, ms'] / table[BASELINE]['import, ms'];
-  console.log(`The broker takes ${ratio.toFixed(2)} times as long to import as its clients alone.`);
-  if (table.broker.kB * 1000 >= MAX_BROKER_BYTES || ratio > MAX_BROKER_RATIO) {
-    console.error(`The broker must stay under ${MAX_BROKER_BYTES} bytes and within ${MAX_BROKER_RATIO} times.`);
-    process.exitCode = 1;
-  }
+  const broker = bundles.find(({ name }) => name === 'broker');
+  const ratio = medianMs(broker) / medianMs(bundles.at(-1));
+  target(broker.code.length < MAX_BROKER_BYTES, 'the broker is under 1 MB');
+  target(ratio <= MAX_BROKER_RATIO, `it imports within ${MAX_BROKER_RATIO} times its clients alone: ${figure(ratio)}`);
 } finally {
   rmSync(folder, { recursive: true });
 }

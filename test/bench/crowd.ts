@@ -18,4 +18,4 @@ function publishAll(messages) {
 await publishAll(messagesOf(topics.length));
 const elapsed = await seconds(() => publishAll(messagesOf(Number(count))));
 await Promise.all(clients.map((client) => client.close()));
-console.log(JSON.stringify({ rate: count / elapsed }));
+console.log(String(count / elapsed));

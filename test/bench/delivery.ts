@@ -1,5 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { createClient } from 'contrail-mq';
+import { figure, printMachine, printTable } from './report.ts';
 import { startContrail } from './servers.ts';
 import { messagesOf, percentile, seconds } from './workload.ts';
 
@@ -39,14 +40,14 @@ try {
     }
   }
   const [member, viaFunction] = Object.values(rates).map((all) => percentile(all, 0.5));
-  console.log(`${MESSAGES} unkeyed earthquakes, median of ${ROUNDS} rounds`);
-  console.table({
-    'messages/s': {
-      member: Math.round(member),
-      function: Math.round(viaFunction),
-      ratio: Number((viaFunction / member).toFixed(2)),
-    },
-  });
+  printMachine();
+  printTable(
+    ['Consumer', 'Messages/s'],
+    [
+      ['A member', figure(member)],
+      ['A function, in the threads of `contrail dev`', figure(viaFunction)],
+    ],
+  );
 } finally {
   await mq.close();
   await server.stop();

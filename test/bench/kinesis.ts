@@ -4,6 +4,7 @@ import { GetRecordsCommand, GetShardIteratorCommand } from '@aws-sdk/client-kine
 import { createClient } from 'contrail-mq';
 import { consumeKinesisBatch } from 'contrail-mq/kinesis';
 import { MIB } from '../../shared/limits.ts';
+import { figure, printMachine, printTable, target } from './report.ts';
 import { startContrail } from './servers.ts';
 import { slowStream } from './slow-stream.ts';
 import { seconds } from './workload.ts';
@@ -48,7 +49,7 @@ async function rate(read, name, slowMs) {
       return handled >= BATCHES * PER_CALL;
     }),
   );
-  return { 'records/s': Math.round(handled / took), 'most calls/s': stream.mostCallsPerSecond() };
+  return { value: handled / took, calls: stream.mostCallsPerSecond() };
 }
 
 /** What is still reachable: the heap, and the buffers in which records' data lives. */
@@ -71,7 +72,7 @@ async function memory(name, shards, perCall, data) {
     peak = Math.max(peak, liveBytes() - before);
     return performance.now() > endMs;
   });
-  return { 'peak MiB': Math.ceil(peak / MIB), 'most calls/s': stream.mostCallsPerSecond() };
+  return { value: peak / MIB, calls: stream.mostCallsPerSecond() };
 }
 
 /** 240 records of 100 bytes under one key, as the Kinesis Producer Library packs them. */
@@ -81,32 +82,44 @@ function aggregate() {
   return Buffer.concat([Buffer.from('f3899ac2', 'hex'), message, createHash('md5').update(message).digest()]);
 }
 
+const rowsOf = (runs) => Object.entries(runs).map(([name, { value, calls }]) => [name, figure(value), calls]);
+
 try {
+  printMachine();
   // These mostly wait, so they can run side by side.
   const [plain, ahead, instant] = await Promise.all([
     rate(plainLoop, 'plain', SLOW_MS),
     rate(consume, 'ahead', SLOW_MS),
     rate(consume, 'instant', 0),
   ]);
-  const ratio = ahead['records/s'] / plain['records/s'];
-  console.table({ 'plain loop': plain, consumeKinesisBatch: ahead, 'with no delays': instant });
-  console.log(`Reading ahead gives ${ratio.toFixed(2)} times the rate of the plain loop`);
+  printTable(
+    ['One shard, 40 replies of 100 records', 'Records/s', 'Most calls in any second'],
+    rowsOf({
+      'A plain loop that fetches, then handles': plain,
+      '`consumeKinesisBatch`': ahead,
+      'The same with neither delay': instant,
+    }),
+  );
 
   const peaks = {
-    '100 shards, 10 KiB records': await memory('large', 100, 100, Buffer.alloc(10 * 1024)),
-    '100 shards, 200-byte records': await memory('small', 100, 5000, Buffer.alloc(200)),
-    '20 shards, replies of 10,000 x 1,000 bytes': await memory('full', 20, 10_000, Buffer.alloc(1000)),
-    '20 shards, 4 MB replies of aggregates': await memory('packed', 20, 160, aggregate()),
+    '100 shards, replies of 100 records of 10 KiB': await memory('large', 100, 100, Buffer.alloc(10 * 1024)),
+    '100 shards, replies of 5,000 records of 200 bytes': await memory('small', 100, 5000, Buffer.alloc(200)),
+    '20 shards, replies of 10,000 records of 1,000 bytes': await memory('full', 20, 10_000, Buffer.alloc(1000)),
+    '20 shards, 4 MB replies of KPL aggregates': await memory('packed', 20, 160, aggregate()),
   };
   const runs = Object.values(peaks);
-  console.log(`With a budget of ${BUDGET_BYTES / MIB} MiB`);
-  console.table(peaks);
+  printTable(['A budget of 128 MiB, 12 s', 'Peak memory, MiB', 'Most calls to a shard in any second'], rowsOf(peaks));
 
-  if (ratio < 1.7) throw new Error('The rate is under 1.7 times that of the plain loop');
-  if ([ahead, instant, ...runs].some((run) => run['most calls/s'] > 5)) {
-    throw new Error('A shard got more than five calls in a second');
-  }
-  if (runs.some((run) => run['peak MiB'] * MIB > BUDGET_BYTES)) throw new Error('Memory outgrew the budget');
+  const ratio = ahead.value / plain.value;
+  target(ratio >= 1.7, `at least 1.7 times the rate of the plain loop: ${figure(ratio)}`);
+  target(
+    [ahead, instant, ...runs].every(({ calls }) => calls <= 5),
+    'no shard gets more than five calls in a second',
+  );
+  target(
+    runs.every(({ value }) => value * MIB <= BUDGET_BYTES),
+    'memory stays within the budget',
+  );
 } finally {
   await mq.close();
   await server.stop();

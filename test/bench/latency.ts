@@ -4,7 +4,6 @@ import { PutRecordCommand } from '@aws-sdk/client-kinesis';
 import { createClient } from 'contrail-mq';
 import { Table } from '../../dist/functions/platform/database.js';
 import { startDeployment } from '../../dist/local/deployment.js';
-import { stderrLogger } from '../../local/logger.ts';
 import { figure, printMachine, printTable, target } from './report.ts';
 import { runScript, startContrail } from './servers.ts';
 import { inFlight, messagesOf, percentile, seconds } from './workload.ts';
@@ -13,22 +12,27 @@ const STORAGE_MS = 6;
 const LONE_PUBLISHES = 320;
 const [CLIENTS, CROWD_MESSAGES, ROUNDS] = [64, 3000, 3];
 /** No divisor of a follower's polling interval, so that publishes meet every part of it. */
-const FOLLOWED = { messages: 600, gapMs: 47 };
+const FOLLOWED = { messages: 450, gapMs: 47 };
 
 const percentiles = (values) => [0.5, 0.99].map((fraction) => percentile(values, fraction));
 
 /** Delays each storage call. `depth` grows by the longest chain of calls that waited for one another. */
 function slowStorage({ database, s3, kinesis }) {
-  const seen = { calls: 0, depth: 0 };
+  const seen = { calls: 0, failures: 0, depth: 0 };
   const slow = (next) => async (args) => {
     // The stream's trigger looks for subscriptions, and no publish waits for that.
     if (args.input.TableName?.endsWith('progress')) return next(args);
     const { depth } = seen;
     seen.calls++;
     await setTimeout(STORAGE_MS);
-    return next(args).finally(() => {
+    try {
+      return await next(args);
+    } catch (error) {
+      seen.failures++;
+      throw error;
+    } finally {
       seen.depth = Math.max(seen.depth, depth + 1);
-    });
+    }
   };
   for (const client of [database.client, s3, kinesis]) client.middlewareStack.add(slow, { step: 'initialize' });
   return seen;
@@ -71,22 +75,24 @@ async function bareRate({ database, kinesis, stream }) {
 
 async function crowd(mq, resources, storage) {
   await mq.topic('crowd').create({ queues: 1 });
-  const [bare, own, calls] = [[], [], []];
+  const writers = {
+    'Bare put, update and `PutRecord`': () => bareRate(resources),
+    'Separate clients of Contrail': () => runScript('crowd.ts', mq.endpoint, 'crowd', CLIENTS, CROWD_MESSAGES),
+  };
+  const rounds = Object.keys(writers).map(() => []);
   for (let round = 0; round < ROUNDS; round++) {
-    bare.push(await bareRate(resources));
-    storage.calls = 0;
-    own.push((await runScript('crowd.ts', mq.endpoint, 'crowd', CLIENTS, CROWD_MESSAGES)).rate);
-    calls.push(storage.calls / (CROWD_MESSAGES + CLIENTS));
+    for (const [index, rateOf] of Object.values(writers).entries()) {
+      Object.assign(storage, { calls: 0, failures: 0 });
+      rounds[index].push([await rateOf(), storage.calls / CROWD_MESSAGES, storage.failures]);
+    }
   }
-  const [bareMedian, ownMedian, callsMedian] = [bare, own, calls].map((values) => percentile(values, 0.5));
+  const medians = rounds.map((all) => all.toSorted(([a], [b]) => a - b)[ROUNDS >> 1]);
   printTable(
-    [`${CLIENTS} writers on one queue`, 'Appends/s', 'Storage calls for each'],
-    [
-      ['Bare put, update and `PutRecord`', figure(bareMedian), 3],
-      ['Separate clients of Contrail', figure(ownMedian), figure(callsMedian)],
-    ],
+    [`${CLIENTS} writers on one queue`, 'Appends/s', 'Storage calls for each', 'Calls that failed'],
+    Object.keys(writers).map((name, index) => [name, ...medians[index].map(figure)]),
   );
-  target(ownMedian >= 0.6 * bareMedian, `at least 0.6 times the bare rate: ${figure(ownMedian / bareMedian)}`);
+  const [[bare], [own]] = medians;
+  target(own >= 0.6 * bare, `at least 0.6 times the bare rate: ${figure(own / bare)}`);
 }
 
 /** From each acknowledgement to the handler of each group, whose one member has a client of its own. */
@@ -101,7 +107,7 @@ async function followerLatencies(endpoint, count) {
     await group.consume(({ body }) => void handled.push({ number: body, at: performance.now() }));
   });
   // Until the members have joined, and have found their shares of the shard.
-  await setTimeout(8000);
+  await setTimeout(6000);
   for (let number = 0; number < FOLLOWED.messages; number++) {
     const pause = setTimeout(FOLLOWED.gapMs);
     await topic.publish(number);
@@ -115,7 +121,7 @@ async function followerLatencies(endpoint, count) {
 }
 
 printMachine();
-const deployment = await startDeployment({}, { logger: stderrLogger, metrics: { record() {} } });
+const deployment = await startDeployment({}, { logger: { warn() {}, error: console.error }, metrics: { record() {} } });
 const mq = createClient({ endpoint: deployment.endpoint });
 try {
   const { resources } = deployment.functions;

@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
-import { loadavg } from 'node:os';
 import { setTimeout } from 'node:timers/promises';
 import { createClient } from '../../client/index.ts';
+import { figure, printMachine, printTable, target } from './report.ts';
 import { startContrail } from './servers.ts';
+import { percentile } from './workload.ts';
 
 const QUAKES = readFileSync(new URL('../fixtures/earthquakes.ndjson', import.meta.url), 'utf8')
   .trim()
@@ -12,11 +13,11 @@ const PATIENCE_MS = 120_000;
 
 /** `leadMs` is the time allowed for publishing. */
 const LOADS = [
-  { name: '1,000 timers over a minute', count: 1000, perCall: 1, spreadMs: 60_000, leadMs: 15_000 },
-  { name: '100,000 due together, 1,000 a call', count: 100_000, perCall: 1000, spreadMs: 0, leadMs: 15_000 },
+  { name: '1,000 timers spread over a minute', count: 1000, perCall: 1, spreadMs: 60_000, leadMs: 15_000 },
+  { name: '100,000 due together', count: 100_000, perCall: 1000, spreadMs: 0, leadMs: 15_000 },
 ];
 
-/** For each message, sorted: how long after its time it was stored, and how long after it a follower had it. */
+/** For each message: how long after its time it was stored, and how long after it a follower had it. */
 async function measure(topic, { count, perCall, spreadMs, leadMs }) {
   await topic.create({ queues: 8 });
   const firstDue = Date.now() + leadMs;
@@ -42,28 +43,30 @@ async function measure(topic, { count, perCall, spreadMs, leadMs }) {
   if (seen.size !== count || stored.length !== count) {
     throw new Error(`${seen.size} of ${count} messages came, in ${stored.length} copies`);
   }
-  return { stored: stored.sort((a, b) => a - b), received: received.sort((a, b) => a - b) };
-}
-
-function summary(lateness) {
-  const at = (share) => lateness[Math.ceil(lateness.length * share) - 1];
-  return { 'min ms': lateness[0], 'p50 ms': at(0.5), 'p99 ms': at(0.99), 'max ms': at(1) };
+  return { stored, 'at a follower': received };
 }
 
 const server = await startContrail();
 const mq = createClient({ endpoint: server.address });
 try {
+  const rows = [];
   for (const [index, load] of LOADS.entries()) {
     const lateness = await measure(mq.topic(`timers-${index}`, { codec: 'text' }), load);
-    const [stored, received] = [summary(lateness.stored), summary(lateness.received)];
-    console.log(`${load.name}: lateness, at load average ${loadavg()[0].toFixed(1)}`);
-    console.table({ stored, received });
-    if (stored['min ms'] < 0) throw new Error('A message was early');
-    if (load.spreadMs > 0 && received['p99 ms'] >= P99_LIMIT_MS) {
-      console.error(`The p99 is not under ${P99_LIMIT_MS} ms`);
-      process.exitCode = 1;
+    for (const [where, all] of Object.entries(lateness)) {
+      const [least, p50, p99, most] = [Number.MIN_VALUE, 0.5, 0.99, 1].map((fraction) => percentile(all, fraction));
+      rows.push({ name: `${load.name}, ${where}`, least, p50, p99, most });
     }
   }
+  printMachine();
+  printTable(
+    ['Lateness, ms', 'Least', 'p50', 'p99', 'Most'],
+    rows.map(({ name, ...figures }) => [name, ...Object.values(figures).map(figure)]),
+  );
+  target(
+    rows.every(({ least }) => least >= 0),
+    'no message is early',
+  );
+  target(rows[1].p99 < P99_LIMIT_MS, `the first load's p99 at a follower is under ${P99_LIMIT_MS} ms`);
 } finally {
   await mq.close();
   await server.stop();
