@@ -26,7 +26,7 @@ export interface GuardedTableOptions<T> {
 
 export interface GuardedTable<T> {
   /** The work: creates a row for transaction `id`. Throws `Rollback` if the row exists or the checker came first. */
-  create(id: string, item: Item): Promise<void>;
+  create(id: string, item: object): Promise<void>;
   checker: Checker<T>;
   /** Reads a row, and takes a tombstone for none. */
   get(key: Item): Promise<Item | undefined>;
