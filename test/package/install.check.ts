@@ -1,6 +1,15 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -39,7 +48,7 @@ describe.each([
   });
 
   test('it brings no CDK, nothing that only the bundles need, and no warning about engines', () => {
-    const unwanted = ['aws-cdk-lib', 'constructs', '@aws-lambda-powertools', 'esbuild'];
+    const unwanted = ['aws-cdk-lib', 'constructs', '@aws-lambda-powertools'];
     expect(unwanted.filter((name) => existsSync(project.path('node_modules', name)))).toEqual([]);
     expect(printed.stderr).not.toContain('EBADENGINE');
   });
@@ -49,6 +58,22 @@ describe.each([
     await contrail('group', 'create', 'greetings', 'audit');
     await contrail('publish', 'greetings', 'hello');
     expect((await contrail('consume', 'greetings', 'audit', '--max', '1', '--raw')).stdout).toBe('hello\n');
+  });
+
+  test('the command bundles a topology, which then runs', async () => {
+    copyFileSync('examples/topologies/word-count.ts', project.path('word-count.mts'));
+    for (const topic of ['lines', 'word-counts']) await contrail('topic', 'create', topic);
+    await contrail('topology', 'submit', 'word-count.mts');
+    await contrail('publish', 'lines', 'hello');
+    const { stdout } = await contrail('read', 'word-counts', '--follow', '--max', '1', '--raw');
+    expect(JSON.parse(stdout)).toEqual({ word: 'hello', count: 1 });
+  });
+
+  test('dev serves the console, with all that its page names', async () => {
+    const page = await (await fetch(`${endpoint}/`)).text();
+    const assets = Array.from(page.matchAll(/(?:src|href)="([^"#]+)"/g), ([, path]) => new URL(path, endpoint));
+    expect(assets.map(String)).toContainEqual(expect.stringMatching(/\.js$/));
+    for (const url of assets) expect((await fetch(url)).status, url.pathname).toBe(200);
   });
 
   test('each entry point but the CDK loads without it, by require and by import alike', async () => {

@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
+import { Chance } from '../../cli/verify/chance.ts';
 
 /** Numbers in [0, 1) that depend only on the seed. */
 export function seeded(seed) {
-  let count = 0;
-  return () => createHash('md5').update(`${seed}/${count++}`).digest().readUInt32BE() / 2 ** 32;
+  const chance = new Chance(String(seed));
+  return () => chance.next();
 }

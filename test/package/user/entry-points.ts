@@ -6,3 +6,4 @@ export * as dynamodb from 'contrail-mq/dynamodb';
 export * as kinesis from 'contrail-mq/kinesis';
 export * as lambda from 'contrail-mq/lambda';
 export * as local from 'contrail-mq/local';
+export * as topology from 'contrail-mq/topology';
