@@ -30,7 +30,7 @@ export function addVerifyCommand(program: Command, context: Context): void {
   program
     .command('verify')
     .description('check the guarantees on a temporary topic, and exit with 1 if any is violated')
-    .option('--messages <count>', 'how many to send, at about 1,000 a second', wholeNumber(1, MOST_MESSAGES), 20_000)
+    .option('--messages <count>', 'how many to send', wholeNumber(1, MOST_MESSAGES), 20_000)
     .option('--seed <number>', 'repeat the workload of an earlier run', wholeNumber(0, Number.MAX_SAFE_INTEGER))
     .action((flags: VerifyFlags) => verify(flags, context));
 }
@@ -64,10 +64,11 @@ function verify({ messages, seed = randomInt(2 ** 31) }: VerifyFlags, context: C
   });
 }
 
-function describe({ messages: { ok, failed, unknown }, stored, handlerCalls, checks }: Report): string[] {
+function describe({ messages: { ok, failed, unknown }, stored, handlerCalls, takeovers, checks }: Report): string[] {
   const rows = checks.map(({ check, violations }) => [check, violations]);
   return [
-    `Messages: ${ok} ok, ${failed} failed, ${unknown} unknown. Stored: ${stored}. Handler calls: ${handlerCalls}`,
+    `Messages: ${ok} ok, ${failed} failed, ${unknown} unknown, ${stored} in the log`,
+    `Groups: ${counted(handlerCalls, 'handler call')}, ${counted(takeovers, 'takeover')} of a queue`,
     '',
     ...table(['CHECK', 'VIOLATIONS'], rows),
     ...checks.flatMap(({ check, evidence }) => evidence.map((sentence) => `${check}: ${sentence}`)),

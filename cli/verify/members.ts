@@ -1,4 +1,4 @@
-import { type ClientEvent, type ConsumeOptions, GiveUp, type Handler } from '../../client/index.ts';
+import { type ClientEvent, type ConsumeOptions, GiveUp, type GroupMessage, type Handler } from '../../client/index.ts';
 import { Scope } from '../../client/signals.ts';
 import { PROTOCOLS } from '../../shared/protocols.ts';
 import type { Chance } from './chance.ts';
@@ -6,7 +6,8 @@ import { type GroupHistory, type Handling, type Tenure, toSeen } from './history
 import type { Stage } from './stage.ts';
 
 const SEATS = 2;
-const STAY_MS = [1000, 4000] as const;
+/** A member leaves in the middle of its work, after so many calls, or when it has long had too few. */
+const STAY = { calls: [100, 1500], ms: 6000 } as const;
 const AWAY_MS = [0, 800] as const;
 const SLOW_MS = 10;
 /** One message in so many is slow, fails its first attempt, or can never be handled. */
@@ -38,14 +39,17 @@ export class Members {
 
   async #visit(chance: Chance, instanceId: string | undefined, calm: AbortSignal): Promise<void> {
     const stay = new Scope(calm);
-    const member = this.#consume({ instanceId, protocol: chance.pick(PROTOCOLS), signal: stay.signal });
-    await this.#stage.pause(chance.between(...STAY_MS), calm);
+    let calls = chance.between(...STAY.calls);
+    const member = this.#consume({ instanceId, protocol: chance.pick(PROTOCOLS), signal: stay.signal }, () => {
+      if (--calls === 0) stay.end();
+    });
+    await this.#stage.pause(STAY.ms, stay.signal);
     stay.end();
     await member;
     await this.#stage.pause(chance.between(...AWAY_MS), calm);
   }
 
-  #consume(options: ConsumeOptions): Promise<void> {
+  #consume(options: ConsumeOptions, onCall?: () => void): Promise<void> {
     const member = `member ${++this.#joined}`;
     const tenures = new Map<number, Tenure>();
     const tenureOf = (queue: number): Tenure => {
@@ -59,27 +63,27 @@ export class Members {
         else tenures.delete(queue);
       }
     };
+    const handler: Handler<string> = (message, { signal }) => {
+      onCall?.();
+      return this.#handle(message, tenureOf(message.queue), signal);
+    };
     const { name } = this.history;
     return this.#stage
-      .as('member', (topic) =>
-        topic.group(name).consume(this.#handler(tenureOf), { ...options, drainTimeout: '2s', onEvent }),
-      )
+      .as('member', (topic) => topic.group(name).consume(handler, { ...options, drainTimeout: '2s', onEvent }))
       .catch((error) => this.#stage.stall(`run ${member} of group ${name}`, error));
   }
 
-  #handler(tenureOf: (queue: number) => Tenure): Handler<string> {
-    return async (message, { signal }) => {
-      const times = { startedAt: ++this.#clock, endedAt: Infinity };
-      const handling: Handling = { ...toSeen(message), ...times, tenure: tenureOf(message.queue), outcome: 'aborted' };
-      this.history.handlings.push(handling);
-      const is = (trait: keyof typeof ONE_IN): boolean => (handling.number + 1) % ONE_IN[trait] === 0;
+  async #handle(message: GroupMessage<string>, tenure: Tenure, signal: AbortSignal): Promise<void> {
+    const times = { startedAt: ++this.#clock, endedAt: Infinity };
+    const handling: Handling = { ...toSeen(message), ...times, tenure, outcome: 'aborted' };
+    this.history.handlings.push(handling);
+    const is = (trait: keyof typeof ONE_IN): boolean => (handling.number + 1) % ONE_IN[trait] === 0;
 
-      if (is('slow')) await this.#stage.pause(SLOW_MS, signal);
-      handling.endedAt = ++this.#clock;
-      signal.throwIfAborted();
-      handling.outcome = is('hopeless') ? 'gave-up' : is('flaky') && message.attempt === 1 ? 'threw' : 'handled';
-      if (handling.outcome === 'gave-up') throw new GiveUp('Given up on purpose');
-      if (handling.outcome === 'threw') throw new Error('Failed on purpose');
-    };
+    if (is('slow')) await this.#stage.pause(SLOW_MS, signal);
+    handling.endedAt = ++this.#clock;
+    signal.throwIfAborted();
+    handling.outcome = is('hopeless') ? 'gave-up' : is('flaky') && message.attempt === 1 ? 'threw' : 'handled';
+    if (handling.outcome === 'gave-up') throw new GiveUp('Given up on purpose');
+    if (handling.outcome === 'threw') throw new Error('Failed on purpose');
   }
 }

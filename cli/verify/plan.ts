@@ -1,7 +1,7 @@
 import { KIB } from '../../shared/limits.ts';
 import type { Chance } from './chance.ts';
 
-/** Steps start at this pace, whether or not earlier ones have ended. That makes about 1,000 messages a second. */
+/** Steps start at this pace, whether or not the one before has ended. */
 export const STEP_MS = 40;
 export const SMALL_BYTES = 32;
 /** Past what the log keeps inline, and what a stream record carries. */
@@ -11,7 +11,7 @@ const LARGE_BYTES = 96 * KIB;
 const MIX = {
   plain: { weight: 3, most: 1 },
   keyed: { weight: 3, most: 20 },
-  batch: { weight: 4, most: 360 },
+  batch: { weight: 4, most: 640 },
   retried: { weight: 2, most: 40 },
   delayed: { weight: 2, most: 10 },
   cancelled: { weight: 2, most: 4 },

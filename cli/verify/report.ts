@@ -30,16 +30,20 @@ export interface Report {
   messages: Record<Outcome, number>;
   stored: number;
   handlerCalls: number;
+  /** How often a member took over a queue and handled something from it. */
+  takeovers: number;
   checks: Finding[];
 }
 
 export function judge(history: History): Report {
   const messages = { ok: 0, failed: 0, unknown: 0 };
   for (const sent of history.sent) messages[outcomeOf(sent)]++;
+  const handlings = history.groups.flatMap((group) => group.handlings);
   return {
     messages,
     stored: history.log?.messages.length ?? 0,
-    handlerCalls: history.groups.reduce((sum, { handlings }) => sum + handlings.length, 0),
+    handlerCalls: handlings.length,
+    takeovers: new Set(handlings.map(({ tenure }) => tenure)).size,
     checks: Object.entries(CHECKS).map(([check, find]) => {
       const finding: Finding = { check, violations: 0, evidence: [] };
       for (const sentence of find(history)) if (finding.violations++ < EXAMPLES) finding.evidence.push(sentence);

@@ -23,11 +23,13 @@ export class Stage {
   readonly chance: Chance;
   /** Aborts when the run is over. */
   readonly signal: AbortSignal;
+  readonly patienceMs: number;
   readonly #options: StageOptions;
 
   constructor(options: StageOptions, signal: AbortSignal) {
     this.chance = new Chance(String(options.seed));
     this.signal = signal;
+    this.patienceMs = options.patienceMs;
     this.#options = options;
   }
 
@@ -44,7 +46,7 @@ export class Stage {
 
   /** Tries until `attempt` no longer names an obstacle or fails. If that takes too long, it records a stall. */
   async insist(goal: string, attempt: () => Promise<string | undefined> | string | undefined): Promise<void> {
-    const deadline = performance.now() + this.#options.patienceMs;
+    const deadline = performance.now() + this.patienceMs;
     while (!this.signal.aborted) {
       try {
         const obstacle = await attempt();

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { GroupOptions, Topic } from '../../client/index.ts';
 import { Scope } from '../../client/signals.ts';
 import { settleAll } from '../../shared/settle.ts';
@@ -10,6 +11,7 @@ import { follow, readLog } from './readers.ts';
 import { Stage, type StageOptions } from './stage.ts';
 
 const TOPIC = { queues: 3, retention: '1h' };
+const STEPS_AT_ONCE = 12;
 const RETRIES = { backoff: ['50ms'], rebalanceDelay: '500ms' };
 
 export interface WorkloadOptions extends StageOptions {
@@ -54,10 +56,14 @@ export async function runWorkload(options: WorkloadOptions): Promise<History> {
   return stage.history;
 }
 
+/** A slow deployment gets its steps more slowly, and one that is far too slow does not get them all. */
 async function send(stage: Stage, producers: Topic<string>[], steps: Step[]): Promise<void> {
+  const deadline = performance.now() + steps.length * STEP_MS + stage.patienceMs;
+  const limit = pLimit(STEPS_AT_ONCE);
   const sendings = steps.map(async (step, index) => {
     await stage.pause(index * STEP_MS);
-    if (!stage.signal.aborted) await new Sending(stage, producers, step, stage.chance.for(`step/${index}`)).run();
+    const sending = new Sending(stage, producers, step, stage.chance.for(`step/${index}`));
+    await limit(() => (stage.signal.aborted || performance.now() > deadline ? undefined : sending.run()));
   });
   await settleAll(sendings);
 }

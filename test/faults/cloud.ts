@@ -1,0 +1,66 @@
+import { createBroker } from '../../functions/broker/service.ts';
+import { kinesisClient } from '../../functions/broker/stream.ts';
+import { createCoordinator } from '../../functions/coordinator/service.ts';
+import { createNameServer } from '../../functions/name-server/service.ts';
+import { createTimer } from '../../functions/timer/timer.ts';
+import { startDeployment } from '../../local/deployment.ts';
+import { LOCAL_STREAM } from '../../local/emulators/index.ts';
+import { ofBroker, tableName } from '../../local/names.ts';
+import { LOCAL_AWS } from '../../shared/loopback.ts';
+import { lambda } from './lambda.ts';
+
+export const BROKERS = ['default', 'second'];
+export const LEASES = { heartbeatInterval: '400ms', sessionTimeout: '3s' };
+/** A lease allows the coordinator's clocks to differ by a tenth of the session, less a member's tick of 100 ms. */
+const COORDINATOR_SKEW_MS = 75;
+const SKEW_MS = 1500;
+/** A minute on AWS. */
+const TICK_MS = 3500;
+const SILENT = { logger: { warn() {}, error() {} }, metrics: { record() {} } };
+
+/** A local deployment's storage, under functions that run as on AWS and suffer `faults`. */
+export async function startCloud(faults) {
+  const deployment = await startDeployment({ brokers: BROKERS }, SILENT);
+  const local = deployment.functions.resources;
+  const kinesis = kinesisClient({ ...LOCAL_AWS, endpoint: deployment.endpoint + local.stream.path });
+  // The emulators check no signature, and signing takes a tenth of a run's time.
+  for (const client of [local.database.client, local.s3, kinesis])
+    client.middlewareStack.remove('httpSigningMiddleware');
+  const apis = new Map();
+  const invoke = (name, event) => apis.get(name)((handler) => handler(event));
+  const shared = { ...local, kinesis, invoke };
+  apis.set('name-server', lambda(faults, shared, createNameServer, { mostSkewMs: SKEW_MS }));
+  apis.set('coordinator', lambda(faults, shared, createCoordinator, { mostSkewMs: COORDINATOR_SKEW_MS }));
+
+  const doomed = faults.chance.pick(BROKERS);
+  for (const brokerName of BROKERS) {
+    const resources = {
+      ...shared,
+      brokerName,
+      database: { ...local.database, nameOf: (table) => tableName(table, brokerName) },
+      stream: { ...local.stream, name: ofBroker(LOCAL_STREAM, brokerName) },
+      wake: async (timers) => sendWakeups(faults, timers, timer),
+    };
+    const setting = { mostSkewMs: SKEW_MS, isDown: () => brokerName === doomed && faults.afflicts('broker is killed') };
+    const timer = lambda(faults, resources, createTimer, setting);
+    apis.set(ofBroker('broker', brokerName), lambda(faults, resources, createBroker, setting));
+    const tickLater = () =>
+      faults.later(TICK_MS, () => {
+        tickLater();
+        return timer((code) => code.tick());
+      });
+    tickLater();
+  }
+
+  return { invoke, endpoint: deployment.endpoint, close: () => deployment.close().then(() => kinesis.destroy()) };
+}
+
+/** As from SQS, wake-ups run side by side, and some come twice at once or never. */
+function sendWakeups(faults, timers, timer) {
+  for (const due of timers) {
+    const copies = faults.strikes('wake-up is lost') ? 0 : faults.strikes('wake-up is repeated') ? 2 : 1;
+    for (let copy = 0; copy < copies; copy++) {
+      faults.later(Math.max(due.wakeAt - Date.now(), 0), () => timer((code) => code.wake([due])));
+    }
+  }
+}

@@ -1,0 +1,68 @@
+import { ContrailError } from '../../shared/errors.ts';
+import { callKinesis, callStorage } from './storage.ts';
+
+const MOST_FROZEN_MS = 2500;
+const never = () => new Promise(() => {});
+
+/**
+ * Runs a function as Lambda does: each instance has its own clock and warm state, and takes one invocation at a time.
+ * After any of its AWS calls an instance may freeze, or die, and then makes no other.
+ */
+export function lambda(faults, resources, create, { mostSkewMs, isDown = () => false }) {
+  const idle = [];
+
+  function startInstance() {
+    let [skewMs, thawed] = [0, undefined];
+    const instance = {
+      dead: false,
+      onDeath: () => {},
+      setClock() {
+        skewMs = faults.strikes('clock is skewed') ? faults.chance.between(-mostSkewMs, mostSkewMs) : 0;
+      },
+    };
+
+    async function survive() {
+      await thawed;
+      instance.dead ||= isDown();
+      if (!instance.dead) return;
+      instance.onDeath();
+      await never();
+    }
+
+    async function guarded(call) {
+      await survive();
+      return call().finally(() => {
+        if (faults.strikes('function dies')) instance.dead = true;
+        if (faults.strikes('function freezes')) thawed = faults.pause(faults.chance.between(0, MOST_FROZEN_MS));
+        return survive();
+      });
+    }
+
+    const through = (client, call) =>
+      Object.assign(Object.create(client), {
+        send: (command) => guarded(() => call(faults, command, (sent) => client.send(sent))),
+      });
+    const { database, s3, kinesis, runtime, invoke, wake } = resources;
+    instance.code = create({
+      ...resources,
+      database: { ...database, client: through(database.client, callStorage) },
+      s3: through(s3, callStorage),
+      kinesis: through(kinesis, callKinesis),
+      invoke: (name, event) => guarded(() => invoke(name, event)),
+      wake: (timers) => guarded(() => wake(timers)),
+      runtime: { ...runtime, now: () => runtime.now() + skewMs },
+    });
+    return instance;
+  }
+
+  return async function invoke(call) {
+    const instance = idle.pop() ?? startInstance();
+    instance.setClock();
+    const died = new Promise((_, reject) => {
+      instance.onDeath = () => reject(new ContrailError('UNAVAILABLE', 'The function died', { outcome: 'unknown' }));
+    });
+    const result = await Promise.race([call(instance.code), died]);
+    idle.push(instance);
+    return result;
+  };
+}

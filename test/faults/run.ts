@@ -1,0 +1,31 @@
+import { Chance } from '../../cli/verify/chance.ts';
+import { planSteps, STEP_MS } from '../../cli/verify/plan.ts';
+import { judge } from '../../cli/verify/report.ts';
+import { runWorkload } from '../../cli/verify/workload.ts';
+import { LEASES, startCloud } from './cloud.ts';
+import { Faults } from './faults.ts';
+import { startNetwork } from './network.ts';
+
+/** Runs the workload of `contrail verify` on a deployment of its own: under faults while it sends, and then healed. */
+export async function runSeed(seed, { messages, faulty = true, patienceMs = 90_000 }) {
+  const chance = new Chance(String(seed));
+  const steps = planSteps(chance, messages);
+  const faults = new Faults(chance.for('faults'));
+  const cloud = await startCloud(faults);
+  const network = await startNetwork(faults, cloud);
+  try {
+    const history = await runWorkload({
+      topic: 'faults',
+      seed,
+      steps,
+      patienceMs,
+      leases: LEASES,
+      connect: network.connect,
+      onPhase: (phase) => (phase === 'sending' && faulty ? faults.begin(steps.length * STEP_MS) : faults.heal()),
+    });
+    return { seed, ...judge(history), faults: faults.counts };
+  } finally {
+    await Promise.all([network.close(), faults.close()]);
+    await cloud.close();
+  }
+}

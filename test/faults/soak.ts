@@ -1,0 +1,76 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { availableParallelism } from 'node:os';
+import { Command } from 'commander';
+import { wholeNumber } from '../../cli/arguments.ts';
+import { table } from '../../cli/text.ts';
+import { violated } from '../../cli/verify/report.ts';
+import { offlineEnv } from '../support/offline.ts';
+import { FAULT_KINDS } from './faults.ts';
+import { PLANTS } from './plants.ts';
+
+const SEEDS = 200;
+const ACKNOWLEDGED = 1_000_000;
+const MESSAGES_PER_SEED = 5500;
+
+const { seed, workers } = new Command('soak')
+  .option('--seed <number>', 'run only this seed', wholeNumber(1))
+  .option('--workers <count>', 'processes side by side', wholeNumber(1, 64), availableParallelism() + 1)
+  .parse()
+  .opts();
+const whole = seed === undefined;
+const seeds = whole ? Array.from({ length: SEEDS }, (_, index) => index + 1) : [seed];
+const jobs = [
+  ...seeds.map((each) => ({ seed: each, messages: MESSAGES_PER_SEED })),
+  ...(whole ? Object.keys(PLANTS).map((plant) => ({ plant })) : []),
+];
+const reports = [];
+const failures = [];
+
+function fail(text) {
+  failures.push(text);
+  console.log(`FAILED: ${text}`);
+}
+
+function takeReport(report) {
+  reports.push(report);
+  const { ok, failed, unknown } = report.messages;
+  console.log(`Seed ${report.seed}: ${ok} ok, ${failed} failed, ${unknown} unknown, ${report.takeovers} takeovers`);
+  for (const { check, violations, evidence } of violated(report)) {
+    fail(`npm run soak -- --seed ${report.seed} had ${violations} of ${check}:\n  ${evidence.join('\n  ')}`);
+  }
+}
+
+function takeEvidence(plant, evidence) {
+  if (evidence) console.log(`Caught that ${plant}, as ${PLANTS[plant].check}: ${evidence}`);
+  else fail(`Did not catch that ${plant}`);
+}
+
+/** A worker that crashes ends the soak, with its error on the terminal. */
+async function work() {
+  const worker = fork(new URL('soak-worker.ts', import.meta.url), { env: { ...process.env, ...offlineEnv } });
+  const crashed = () => process.exit(1);
+  worker.on('exit', crashed);
+  for (let job = jobs.shift(); job; job = jobs.shift()) {
+    worker.send(job);
+    const [{ report, evidence }] = await once(worker, 'message');
+    if (report) takeReport(report);
+    else takeEvidence(job.plant, evidence);
+  }
+  worker.off('exit', crashed).disconnect();
+}
+
+await Promise.all(Array.from({ length: Math.min(workers, jobs.length) }, work));
+
+const total = (count) => reports.reduce((sum, report) => sum + count(report), 0);
+const outcomes = ['ok', 'failed', 'unknown'].map((name) => [`messages ${name}`, total((each) => each.messages[name])]);
+const figures = ['stored', 'handlerCalls', 'takeovers'].map((name) => [name, total((each) => each[name])]);
+const faults = FAULT_KINDS.map((kind) => [kind, total((each) => each.faults[kind])]);
+console.log(['', ...table(['IN ALL', ''], [['seeds', reports.length], ...outcomes, ...figures, ...faults])].join('\n'));
+
+if (whole) {
+  for (const [kind, count] of faults) if (count === 0) fail(`This never happened: ${kind}`);
+  if (total(({ messages }) => messages.ok) < ACKNOWLEDGED) fail(`Under ${ACKNOWLEDGED} messages were acknowledged`);
+}
+console.log(`\n${failures.length === 0 ? 'Passed' : failures.join('\n')}\n${Math.round(process.uptime())} s`);
+process.exitCode = failures.length === 0 ? 0 : 1;

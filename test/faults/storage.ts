@@ -1,0 +1,43 @@
+import { injected } from './faults.ts';
+
+const MOST_LATE_MS = 3000;
+
+/** Sends a command to DynamoDB or S3 through `send`, with whatever goes wrong on the way. */
+export async function callStorage(faults, command, send) {
+  const { input } = command;
+  const kind = command.constructor.name;
+  // Each try is a command of its own, because a command that has been sent is not as it was.
+  const land = (given = input) => send(new command.constructor(given));
+  const landLate = () => faults.later(faults.chance.between(0, MOST_LATE_MS), land);
+
+  if (faults.strikes('storage call fails')) throw injected('InternalServerError');
+  if (faults.strikes('storage call is throttled')) throw injected(input.Bucket ? 'SlowDown' : 'ThrottlingException');
+  if (faults.strikes('storage reply is lost')) {
+    await land().catch(() => {});
+    throw injected('TimeoutError');
+  }
+  if (/^(Put|Update|Delete)/.test(kind)) {
+    if (faults.strikes('storage write lands late')) {
+      landLate();
+      throw injected('TimeoutError');
+    }
+    // The SDK resends a call that times out. Its first try has landed by then, or is still on its way.
+    if (faults.strikes('storage write lands twice')) {
+      if (faults.chance.oneIn(2)) landLate();
+      else await land().catch(() => {});
+    }
+  }
+  const [table, wanted] = Object.entries(input.RequestItems ?? {})[0] ?? [];
+  if (wanted?.Keys?.length > 1 && faults.strikes('batch reply is partial')) {
+    const served = faults.chance.between(1, wanted.Keys.length - 1);
+    const reply = await land({ RequestItems: { [table]: { ...wanted, Keys: wanted.Keys.slice(-served) } } });
+    return { ...reply, UnprocessedKeys: { [table]: { ...wanted, Keys: wanted.Keys.slice(0, -served) } } };
+  }
+  return send(command);
+}
+
+export async function callKinesis(faults, command, send) {
+  if (faults.afflicts('Kinesis is down')) throw injected('InternalFailure');
+  if (faults.strikes('stream record is lost')) throw injected('TimeoutError');
+  return send(command);
+}
