@@ -1,0 +1,21 @@
+import { expect, test } from 'vitest';
+import { violated } from '../../cli/verify/report.ts';
+import { FAULT_KINDS } from './faults.ts';
+import { hunt, PLANTS } from './plants.ts';
+import { runSeed } from './run.ts';
+
+test('every kind of fault strikes, and no guarantee is violated', { timeout: 300_000 }, async () => {
+  const missing = new Set(FAULT_KINDS);
+  // One seed is enough, unless its members happen to save no work while the faults last.
+  for (let seed = 1; seed <= 4 && missing.size > 0; seed++) {
+    const report = await runSeed(seed, { messages: 3000 });
+    expect(violated(report), `seed ${seed}`).toEqual([]);
+    for (const kind of missing) if (report.faults[kind] > 0) missing.delete(kind);
+  }
+  expect([...missing]).toEqual([]);
+});
+
+// The soak runs them all.
+test.each(['a commit has no tail guard', 'a timer fires early'])('the checker catches that %s', async (name) => {
+  expect(await hunt(PLANTS[name])).toMatch(/message \d+/i);
+});
