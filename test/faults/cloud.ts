@@ -23,9 +23,6 @@ export async function startCloud(faults) {
   const deployment = await startDeployment({ brokers: BROKERS }, SILENT);
   const local = deployment.functions.resources;
   const kinesis = kinesisClient({ ...LOCAL_AWS, endpoint: deployment.endpoint + local.stream.path });
-  // The emulators check no signature, and signing takes a tenth of a run's time.
-  for (const client of [local.database.client, local.s3, kinesis])
-    client.middlewareStack.remove('httpSigningMiddleware');
   const apis = new Map();
   const invoke = (name, event) => apis.get(name)((handler) => handler(event));
   const shared = { ...local, kinesis, invoke };
@@ -44,11 +41,7 @@ export async function startCloud(faults) {
     const setting = { mostSkewMs: SKEW_MS, isDown: () => brokerName === doomed && faults.afflicts('broker is killed') };
     const timer = lambda(faults, resources, createTimer, setting);
     apis.set(ofBroker('broker', brokerName), lambda(faults, resources, createBroker, setting));
-    const tickLater = () =>
-      faults.later(TICK_MS, () => {
-        tickLater();
-        return timer((code) => code.tick());
-      });
+    const tickLater = () => faults.later(TICK_MS, () => timer((code) => code.tick()).finally(tickLater));
     tickLater();
   }
 
