@@ -14,6 +14,10 @@ export const systemRuntime: Runtime = {
   sleep: (ms, signal) => setTimeout(ms, undefined, { signal }),
 };
 
+export async function sleepUntil(runtime: Runtime, timeMs: number): Promise<void> {
+  while (runtime.now() < timeMs) await runtime.sleep(timeMs - runtime.now());
+}
+
 export interface Backoff {
   firstMs: number;
   maxMs: number;

@@ -1,3 +1,4 @@
+import { sleepUntil } from '../../shared/runtime.ts';
 import { settleAll } from '../../shared/settle.ts';
 import { MINUTE_MS, SECOND_MS } from '../../shared/time.ts';
 import { type Broker, type BrokerResources, openBroker } from '../broker/broker.ts';
@@ -52,7 +53,7 @@ export function createTimer(resources: BrokerResources & { metrics: Metrics }): 
       for (const { id, wakeAt } of timers) {
         try {
           if (wakeAt - runtime.now() > EARLY_MS) continue;
-          while (runtime.now() < wakeAt) await runtime.sleep(wakeAt - runtime.now());
+          await sleepUntil(runtime, wakeAt);
           const row = await broker.waiting.get(id);
           if (row) await (row.kind === 'upload' ? sweepUpload(broker, row) : release(broker, row));
         } catch (error) {

@@ -1,4 +1,5 @@
 import { hasCode } from '../../shared/errors.ts';
+import { sleepUntil } from '../../shared/runtime.ts';
 import { settleAll } from '../../shared/settle.ts';
 import { inflateBatch, packBatch } from '../../shared/wire/batch.ts';
 import { encodePublishRequest, type QueueBatch } from '../../shared/wire/envelopes.ts';
@@ -61,7 +62,10 @@ async function deliver(broker: Broker, row: Waiting): Promise<number | undefined
   return ifTopicExists(broker, row, async (topic) => {
     if (row.kind === 'transaction') return commitParts(broker, topic, row, parts).then(() => topic.retentionMs);
     const remaining = await uncancelled(row, parts);
-    const frames = remaining.length > 0 ? await appendToTopic(broker, topic, row.requestHash, remaining) : [];
+    if (remaining.length === 0) return topic.retentionMs;
+    // Whoever began the firing may have a faster clock, and this one's becomes the messages' `storedAt`.
+    await sleepUntil(broker.log.runtime, row.dueAt);
+    const frames = await appendToTopic(broker, topic, row.requestHash, remaining);
     return Math.max(topic.retentionMs, ...frames.map(({ expiresAt, stamp }) => expiresAt - stamp));
   });
 }
