@@ -40,7 +40,7 @@ export function lambda(faults, resources, create, { mostSkewMs, isDown = () => f
 
     const through = (client, call) =>
       Object.assign(Object.create(client), {
-        send: (command) => guarded(() => call(faults, command, (sent) => client.send(sent))),
+        send: (command, options) => guarded(() => call(faults, command, (sent) => client.send(sent, options))),
       });
     const { database, s3, kinesis, runtime, invoke, wake } = resources;
     instance.code = create({
