@@ -1,17 +1,19 @@
 import type { Client, Topic } from '../../client/index.ts';
 import { Wakeup } from '../../client/signals.ts';
 import { isRetryable, messageOf } from '../../shared/errors.ts';
+import { backoffMs } from '../../shared/runtime.ts';
+import { counted } from '../../shared/text.ts';
 import { Chance } from './chance.ts';
 import type { History } from './history.ts';
 
-const POLL_MS = 200;
+const POLL = { firstMs: 100, maxMs: 800 };
 
 export type Role = 'producer' | 'reader' | 'member';
 
 export interface StageOptions {
   topic: string;
   seed: number;
-  /** How long anything that has to happen may take. */
+  /** How long anything that has to happen may go without progress. */
   patienceMs: number;
   /** Each actor has a client of its own, as if it were a process. */
   connect(role: Role): Client;
@@ -44,18 +46,23 @@ export class Stage {
     return new Wakeup().wait(signal, ms);
   }
 
-  /** Tries until `attempt` no longer names an obstacle or fails. If that takes too long, it records a stall. */
-  async insist(goal: string, attempt: () => Promise<string | undefined> | string | undefined): Promise<void> {
-    const deadline = performance.now() + this.patienceMs;
-    while (!this.signal.aborted) {
+  /**
+   * Tries until `attempt` succeeds and counts no messages as left to go. It records a stall if that count stops falling
+   * for longer than the run's patience.
+   */
+  async insist(goal: string, attempt: () => Promise<number | undefined> | number): Promise<void> {
+    let best = { left: Infinity, at: performance.now() };
+    const isOverdue = (): boolean => performance.now() > best.at + this.patienceMs;
+    for (let tries = 1; !this.signal.aborted; tries++) {
       try {
-        const obstacle = await attempt();
-        if (obstacle === undefined) return;
-        if (performance.now() > deadline) return this.stall(goal, obstacle);
+        const left = await attempt();
+        if (!left) return;
+        if (left < best.left) best = { left, at: performance.now() };
+        if (isOverdue()) return this.stall(goal, `it is stuck with ${counted(left, 'message')} to go`);
       } catch (error) {
-        if (!isRetryable(error) || performance.now() > deadline) return this.stall(goal, error);
+        if (!isRetryable(error) || isOverdue()) return this.stall(goal, error);
       }
-      await this.pause(POLL_MS);
+      await this.pause(backoffMs(POLL, tries, 1));
     }
   }
 

@@ -2,7 +2,6 @@ import pLimit from 'p-limit';
 import type { GroupOptions, Topic } from '../../client/index.ts';
 import { Scope } from '../../client/signals.ts';
 import { settleAll } from '../../shared/settle.ts';
-import { counted } from '../../shared/text.ts';
 import { type GroupHistory, type History, promiseOf } from './history.ts';
 import { Members } from './members.ts';
 import { SMALL_BYTES, STEP_KINDS, STEP_MS, type Step } from './plan.ts';
@@ -32,23 +31,27 @@ export async function runWorkload(options: WorkloadOptions): Promise<History> {
   const arrived = new Set<number>();
   const actors: Promise<void>[] = [];
 
-  async function lead(topic: Topic<string>, producers: Topic<string>[]): Promise<void> {
-    await topic.create(TOPIC);
-    for (const { name, tag } of stage.history.groups) {
-      await topic.group(name).create({ ...RETRIES, ...leases, tags: tag });
-    }
-    actors.push(follow(stage, arrived), ...groups.map((members) => members.run(sending.signal)));
+  async function produce(...producers: Topic<string>[]): Promise<void> {
     onPhase('sending');
     await send(stage, producers, steps);
     if (running.signal.aborted) return;
     onPhase('settling');
     sending.end();
     await sendOneOfEach(stage, producers);
+  }
+
+  async function lead(topic: Topic<string>): Promise<void> {
+    await topic.create(TOPIC);
+    for (const { name, tag } of stage.history.groups) {
+      await topic.group(name).create({ ...RETRIES, ...leases, tags: tag });
+    }
+    actors.push(follow(stage, arrived), ...groups.map((members) => members.run(sending.signal)));
+    await stage.as('producer', (first) => stage.as('producer', (second) => produce(first, second)));
     await settle(stage, topic, arrived);
   }
 
   try {
-    await stage.as('producer', (first) => stage.as('producer', (second) => lead(first, [first, second])));
+    await stage.as('reader', lead);
   } finally {
     running.end();
     await Promise.all(actors);
@@ -85,10 +88,7 @@ async function sendOneOfEach(stage: Stage, producers: Topic<string>[]): Promise<
 async function settle(stage: Stage, topic: Topic<string>, arrived: Set<number>): Promise<void> {
   const { history } = stage;
   const awaitArrival = (goal: string, messages: { number: number }[]): Promise<void> =>
-    stage.insist(goal, () => {
-      const missing = messages.filter(({ number }) => !arrived.has(number));
-      return missing[0] && `the follower lacks ${counted(missing.length, 'message')}, from number ${missing[0].number}`;
-    });
+    stage.insist(goal, () => messages.filter(({ number }) => !arrived.has(number)).length);
 
   const waited = history.sent.filter(({ way }) => way === 'delayed' || way === 'transactional');
   await awaitArrival(
@@ -102,12 +102,12 @@ async function settle(stage: Stage, topic: Topic<string>, arrived: Set<number>):
   ]);
 }
 
-async function drain(topic: Topic<string>, history: GroupHistory): Promise<string | undefined> {
+async function drain(topic: Topic<string>, history: GroupHistory): Promise<number> {
   const group = topic.group(history.name);
   const { lag } = await group.describe();
-  if (lag > 0) return `its lag is still ${lag}`;
+  if (lag > 0) return lag;
   const deadLetters = [];
   for await (const letter of group.deadLetters.list()) deadLetters.push(Number.parseInt(letter.body, 10));
   history.deadLetters = deadLetters;
-  return undefined;
+  return 0;
 }

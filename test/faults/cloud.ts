@@ -9,18 +9,18 @@ import { ofBroker, tableName } from '../../local/names.ts';
 import { LOCAL_AWS } from '../../shared/loopback.ts';
 import { lambda } from './lambda.ts';
 
-export const BROKERS = ['default', 'second'];
-export const LEASES = { heartbeatInterval: '400ms', sessionTimeout: '3s' };
+export const LEASES = { heartbeatInterval: '750ms', sessionTimeout: '4s' };
 /** A lease allows the coordinator's clocks to differ by a tenth of the session, less a member's tick of 100 ms. */
-const COORDINATOR_SKEW_MS = 75;
+const COORDINATOR_SKEW_MS = 125;
 const SKEW_MS = 1500;
 /** A minute on AWS. */
-const TICK_MS = 3500;
+const TICK_MS = 4000;
 const SILENT = { logger: { warn() {}, error() {} }, metrics: { record() {} } };
 
 /** A local deployment's storage, under functions that run as on AWS and suffer `faults`. */
 export async function startCloud(faults) {
-  const deployment = await startDeployment({ brokers: BROKERS }, SILENT);
+  const brokers = faults.chance.oneIn(3) ? ['default', 'second'] : ['default'];
+  const deployment = await startDeployment({ brokers }, SILENT);
   const local = deployment.functions.resources;
   const kinesis = kinesisClient({ ...LOCAL_AWS, endpoint: deployment.endpoint + local.stream.path });
   const apis = new Map();
@@ -29,8 +29,8 @@ export async function startCloud(faults) {
   apis.set('name-server', lambda(faults, shared, createNameServer, { mostSkewMs: SKEW_MS }));
   apis.set('coordinator', lambda(faults, shared, createCoordinator, { mostSkewMs: COORDINATOR_SKEW_MS }));
 
-  const doomed = faults.chance.pick(BROKERS);
-  for (const brokerName of BROKERS) {
+  const doomed = faults.chance.pick(brokers);
+  for (const brokerName of brokers) {
     const resources = {
       ...shared,
       brokerName,
@@ -45,7 +45,12 @@ export async function startCloud(faults) {
     tickLater();
   }
 
-  return { invoke, endpoint: deployment.endpoint, close: () => deployment.close().then(() => kinesis.destroy()) };
+  return {
+    invoke,
+    brokers,
+    endpoint: deployment.endpoint,
+    close: () => deployment.close().then(() => kinesis.destroy()),
+  };
 }
 
 /** As from SQS, wake-ups run side by side, and some come twice at once or never. */

@@ -23,7 +23,8 @@ const ONE_IN = {
 const EPISODE_MS = {
   'Kinesis is down': [500, 4000],
   'broker is killed': [200, 2500],
-  'member is cut off': [500, 4000],
+  'producer hears no replies': [200, 3500],
+  'member is cut off': [500, 5000],
   'member is killed': [Infinity, Infinity],
 };
 

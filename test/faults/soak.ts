@@ -11,7 +11,7 @@ import { PLANTS } from './plants.ts';
 
 const SEEDS = 200;
 const ACKNOWLEDGED = 1_000_000;
-const MESSAGES_PER_SEED = 5500;
+const MESSAGES_PER_SEED = 6000;
 
 const { seed, workers } = new Command('soak')
   .option('--seed <number>', 'run only this seed', wholeNumber(1))
