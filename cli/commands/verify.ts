@@ -18,7 +18,7 @@ const LEASES = { heartbeatInterval: '1s', sessionTimeout: '10s' };
 /** A lost wake-up is made up for by the next minute's tick. */
 const PATIENCE_MS = 3 * MINUTE_MS;
 /** A step's own calls, and the reads, heartbeats and commits that go on meanwhile. */
-const REQUESTS_PER_STEP = 6;
+const REQUESTS_PER_STEP = 8;
 const PHASES = { sending: 'Sending', settling: 'Waiting for timers, readers and groups to finish' };
 
 interface VerifyFlags {

@@ -69,7 +69,7 @@ export class Members {
     };
     const { name } = this.history;
     return this.#stage
-      .as('member', (topic) => topic.group(name).consume(handler, { ...options, drainTimeout: '2s', onEvent }))
+      .withClient((topic) => topic.group(name).consume(handler, { ...options, drainTimeout: '2s', onEvent }))
       .catch((error) => this.#stage.stall(`run ${member} of group ${name}`, error));
   }
 

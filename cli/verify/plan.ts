@@ -2,7 +2,7 @@ import { KIB } from '../../shared/limits.ts';
 import type { Chance } from './chance.ts';
 
 /** Steps start at this pace, whether or not the one before has ended. */
-export const STEP_MS = 40;
+export const STEP_MS = 100;
 export const SMALL_BYTES = 32;
 /** Past what the log keeps inline, and what a stream record carries. */
 const LARGE_BYTES = 96 * KIB;

@@ -6,7 +6,7 @@ import type { Stage } from './stage.ts';
 /** Follows the topic until the run is over, and adds each message's number to `arrived`. */
 export function follow(stage: Stage, arrived: Set<number>): Promise<void> {
   const { history, signal } = stage;
-  return stage.as('reader', async (topic) => {
+  return stage.withClient(async (topic) => {
     while (!signal.aborted) {
       const reading: Reading = { reader: 'the follower', from: 0, messages: [] };
       history.readings.push(reading);

@@ -8,15 +8,13 @@ import type { History } from './history.ts';
 
 const POLL = { firstMs: 100, maxMs: 800 };
 
-export type Role = 'producer' | 'reader' | 'member';
-
 export interface StageOptions {
   topic: string;
   seed: number;
   /** How long anything that has to happen may go without progress. */
   patienceMs: number;
   /** Each actor has a client of its own, as if it were a process. */
-  connect(role: Role): Client;
+  connect(): Client;
 }
 
 /** What the actors of one run share. */
@@ -36,8 +34,8 @@ export class Stage {
   }
 
   /** Lends the topic through a new client. */
-  async as<T>(role: Role, act: (topic: Topic<string>) => Promise<T>): Promise<T> {
-    const client = this.#options.connect(role);
+  async withClient<T>(act: (topic: Topic<string>) => Promise<T>): Promise<T> {
+    const client = this.#options.connect();
     return act(client.topic(this.#options.topic, { codec: 'text' })).finally(() => client.close());
   }
 

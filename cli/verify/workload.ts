@@ -10,7 +10,7 @@ import { follow, readLog } from './readers.ts';
 import { Stage, type StageOptions } from './stage.ts';
 
 const TOPIC = { queues: 3, retention: '1h' };
-const STEPS_AT_ONCE = 12;
+const STEPS_AT_ONCE = 8;
 const RETRIES = { backoff: ['50ms'], rebalanceDelay: '500ms' };
 
 export interface WorkloadOptions extends StageOptions {
@@ -46,12 +46,12 @@ export async function runWorkload(options: WorkloadOptions): Promise<History> {
       await topic.group(name).create({ ...RETRIES, ...leases, tags: tag });
     }
     actors.push(follow(stage, arrived), ...groups.map((members) => members.run(sending.signal)));
-    await stage.as('producer', (first) => stage.as('producer', (second) => produce(first, second)));
+    await stage.withClient((first) => stage.withClient((second) => produce(first, second)));
     await settle(stage, topic, arrived);
   }
 
   try {
-    await stage.as('reader', lead);
+    await stage.withClient(lead);
   } finally {
     running.end();
     await Promise.all(actors);

@@ -15,16 +15,17 @@ const ONE_IN = {
   'stream record is lost': 12,
   'wake-up is lost': 4,
   'wake-up is repeated': 3,
-  'HTTP reply is lost': 40,
-  'HTTP request lands late': 50,
+  'HTTP reply is lost': 25,
+  'HTTP request lands late': 25,
+  'publish is denied': 30,
+  'retry is denied': 2,
 };
 
 /** Each of these comes once in a run, and lasts for a time within these bounds. */
 const EPISODE_MS = {
   'Kinesis is down': [500, 4000],
   'broker is killed': [200, 2500],
-  'producer hears no replies': [200, 3500],
-  'member is cut off': [500, 5000],
+  'member is cut off': [1000, 7000],
   'member is killed': [Infinity, Infinity],
 };
 
@@ -44,11 +45,11 @@ export class Faults {
     this.chance = chance;
   }
 
-  /** Episodes start within the first half of `spanMs`. */
+  /** Episodes start within the first third of `spanMs`. */
   begin(spanMs) {
     this.#raging = true;
     for (const [kind, [least, most]] of Object.entries(EPISODE_MS)) {
-      const from = performance.now() + this.chance.between(spanMs / 8, spanMs / 2);
+      const from = performance.now() + this.chance.between(spanMs / 8, spanMs / 3);
       this.#episodes.set(kind, { from, lastsMs: least === most ? least : this.chance.between(least, most) });
     }
   }

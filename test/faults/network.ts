@@ -6,50 +6,48 @@ import { listenOnLoopback } from '../../local/loopback-server.ts';
 import { ContrailError } from '../../shared/errors.ts';
 
 const MOST_LATE_MS = 3000;
-/** The first is shorter than some freezes and outages, so that sends also end as failed and as unknown. */
-const PRODUCER_TIMEOUTS = ['2500ms', '9s', '9s'];
 /** Followers that poll at full speed would throttle each other, and take most of a run's processor time. */
 const POLL_LATENCY_MS = 700;
 
 /** What lies between clients and the cloud. Each client's endpoint ends in its name, so faults can single one out. */
 export async function startNetwork(faults, cloud) {
-  const api = gateway(async (name, event) => {
-    if (!faults.strikes('HTTP request lands late')) return cloud.invoke(name, event);
+  const api = gateway(cloud.invoke, cloud.brokers);
+  const lateApi = gateway((name, event) => {
     faults.later(faults.chance.between(0, MOST_LATE_MS), () => cloud.invoke(name, event));
-    throw new ContrailError('UNAVAILABLE', 'The gateway gave up', { outcome: 'unknown' });
+    return Promise.reject(new ContrailError('UNAVAILABLE', 'The gateway gave up', { outcome: 'unknown' }));
   }, cloud.brokers);
+
+  /**
+   * The SDK outlasts every other fault, so without a denial no send would end as failed or unknown. A short time limit
+   * would do that too, but to more of them the busier the machine is.
+   */
+  const unanswered = new Set();
+  const isDenied = (key) => faults.strikes(unanswered.delete(key) ? 'retry is denied' : 'publish is denied');
 
   const server = await listenOnLoopback(0, (request, response) => {
     const [, client, url] = /^\/([^/]+)(.*)$/.exec(request.url);
+    const { 'x-amz-target': action, 'idempotency-key': key } = request.headers;
     request.url = url;
     // A member is struck when it has work to save.
     const commits = url.endsWith('/member/commit');
     if (faults.afflicts('member is killed', client, commits)) return response.destroy();
-    const action = request.headers['x-amz-target'];
-    if (action) {
-      if (faults.afflicts('Kinesis is down')) return response.destroy();
-      return setTimeout(
-        forward,
-        action.endsWith('GetRecords') ? POLL_LATENCY_MS : 0,
-        request,
-        response,
-        cloud.endpoint,
-      );
-    }
     // Only from the coordinator, which is the harder case: messages still reach it.
     if (url.includes('/member/') && faults.afflicts('member is cut off', client, commits)) return response.destroy();
-    const isDeaf = faults.afflicts('producer hears no replies', client, client.startsWith('producer'));
-    if (isDeaf || faults.strikes('HTTP reply is lost')) response.end = () => response.destroy();
-    api(request, response);
+    if (action) {
+      if (faults.afflicts('Kinesis is down')) return response.destroy();
+      const latencyMs = action.endsWith('GetRecords') ? POLL_LATENCY_MS : 0;
+      return setTimeout(forward, latencyMs, request, response, cloud.endpoint);
+    }
+    if (key && isDenied(key)) return response.writeHead(403).end();
+    const [isLate, isLost] = [faults.strikes('HTTP request lands late'), faults.strikes('HTTP reply is lost')];
+    if (isLate || isLost) unanswered.add(key);
+    if (isLost) response.end = () => response.destroy();
+    (isLate ? lateApi : api)(request, response);
   });
 
   let clients = 0;
   return {
-    connect(role) {
-      const endpoint = `${server.endpoint}/${role}-${++clients}`;
-      const timeout = role === 'producer' ? faults.chance.for(`timeout/${clients}`).pick(PRODUCER_TIMEOUTS) : '9s';
-      return createClient({ endpoint, timeout, onEvent() {} });
-    },
+    connect: () => createClient({ endpoint: `${server.endpoint}/client-${++clients}`, onEvent() {} }),
     close: server.close,
   };
 }

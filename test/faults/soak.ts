@@ -15,7 +15,7 @@ const MESSAGES_PER_SEED = 6000;
 
 const { seed, workers } = new Command('soak')
   .option('--seed <number>', 'run only this seed', wholeNumber(1))
-  .option('--workers <count>', 'processes side by side', wholeNumber(1, 64), availableParallelism() + 1)
+  .option('--workers <count>', 'processes side by side', wholeNumber(1, 64), 2 * availableParallelism() + 1)
   .parse()
   .opts();
 const whole = seed === undefined;
