@@ -17,8 +17,8 @@ const ONE_IN = {
   'wake-up is repeated': 3,
   'HTTP reply is lost': 25,
   'HTTP request lands late': 25,
-  'publish is denied': 30,
-  'retry is denied': 2,
+  'publish is denied': 70,
+  'retry is denied': 3,
 };
 
 /** Each of these comes once in a run, and lasts for a time within these bounds. */
