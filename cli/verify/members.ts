@@ -68,9 +68,12 @@ export class Members {
       return this.#handle(message, tenureOf(message.queue), signal);
     };
     const { name } = this.history;
-    return this.#stage
-      .withClient((topic) => topic.group(name).consume(handler, { ...options, drainTimeout: '2s', onEvent }))
-      .catch((error) => this.#stage.stall(`run ${member} of group ${name}`, error));
+    // A member outlasts any outage, but only once it has begun.
+    return this.#stage.insist(`run ${member} of group ${name}`, async () => {
+      await this.#stage.withClient((topic) =>
+        topic.group(name).consume(handler, { ...options, drainTimeout: '2s', onEvent }),
+      );
+    });
   }
 
   async #handle(message: GroupMessage<string>, tenure: Tenure, signal: AbortSignal): Promise<void> {
