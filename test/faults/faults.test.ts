@@ -15,7 +15,10 @@ test('every kind of fault strikes, and no guarantee is violated', { timeout: 300
   expect([...missing]).toEqual([]);
 });
 
-// The soak runs them all.
-test.each(['a commit has no tail guard', 'a timer fires early'])('the checker catches that %s', async (name) => {
-  expect(await hunt(PLANTS[name])).toMatch(/message \d+/i);
-});
+// These two show however busy the machine is. The soak runs them all.
+test.each(['a commit has no tail guard', "a receipt's offset is one too high"])(
+  'the checker catches that %s',
+  async (name) => {
+    expect(await hunt(PLANTS[name])).toMatch(/message \d+/i);
+  },
+);
