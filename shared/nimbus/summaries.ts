@@ -13,7 +13,7 @@ export const TopologySummary = struct('TopologySummary', {
 });
 export type TopologySummary = ValueOf<typeof TopologySummary>;
 
-export const SupervisorSummary = struct('SupervisorSummary', {
+const SupervisorSummary = struct('SupervisorSummary', {
   host: required(1, string),
   uptime_secs: required(2, i32),
   num_workers: required(3, i32),
@@ -46,7 +46,7 @@ export const ErrorInfo = struct('ErrorInfo', {
 export type ErrorInfo = ValueOf<typeof ErrorInfo>;
 
 /** The outer key of every map of statistics is a window of time: a number of seconds, or `:all-time`. */
-export const BoltStats = struct('BoltStats', {
+const BoltStats = struct('BoltStats', {
   acked: required(1, map(pairs(GlobalStreamId, i64))),
   failed: required(2, map(pairs(GlobalStreamId, i64))),
   process_ms_avg: required(3, map(pairs(GlobalStreamId, double))),
@@ -55,7 +55,7 @@ export const BoltStats = struct('BoltStats', {
 });
 export type BoltStats = ValueOf<typeof BoltStats>;
 
-export const SpoutStats = struct('SpoutStats', {
+const SpoutStats = struct('SpoutStats', {
   acked: required(1, map(map(i64))),
   failed: required(2, map(map(i64))),
   complete_ms_avg: required(3, map(map(double))),

@@ -48,7 +48,7 @@ export const Grouping = union('Grouping', {
 });
 export type Grouping = ValueOf<typeof Grouping>;
 
-export const StreamInfo = struct('StreamInfo', {
+const StreamInfo = struct('StreamInfo', {
   output_fields: required(1, list(string)),
   direct: required(2, bool),
 });
@@ -74,13 +74,13 @@ export const ComponentCommon = struct('ComponentCommon', {
 });
 export type ComponentCommon = ValueOf<typeof ComponentCommon>;
 
-export const SpoutSpec = struct('SpoutSpec', {
+const SpoutSpec = struct('SpoutSpec', {
   spout_object: required(1, ComponentObject),
   common: required(2, ComponentCommon),
 });
 export type SpoutSpec = ValueOf<typeof SpoutSpec>;
 
-export const Bolt = struct('Bolt', {
+const Bolt = struct('Bolt', {
   bolt_object: required(1, ComponentObject),
   common: required(2, ComponentCommon),
 });
