@@ -21,7 +21,7 @@ const SHOWN_ERRORS = 10;
 
 const seconds = (ms: number): number => Math.max(Math.floor(ms / 1000), 0);
 
-export function summarize(
+function summarize(
   { id, name, parts, workers = Infinity, life, submittedAt }: Topology,
   nowMs: number,
 ): TopologySummary {

@@ -31,7 +31,7 @@ export interface TaskRecord {
   errors: { error: string; at: number }[];
 }
 
-export const NO_COUNTS: InputCounts = { acked: 0, failed: 0, executeMs: 0, latencyMs: 0 };
+const NO_COUNTS: InputCounts = { acked: 0, failed: 0, executeMs: 0, latencyMs: 0 };
 
 export function newTaskRecord({ inputs, streams }: { inputs: unknown[]; streams: unknown[] }): TaskRecord {
   return {

@@ -6,7 +6,7 @@ const policyOf = (Statement) => ({ Version: '2012-10-17', Statement });
  * What a template gives a role, as one statement for each action and resource. One with a `Principal` comes from the
  * policy of a function that the role may invoke.
  */
-export function grantsOf(ofType, roleArn) {
+function grantsOf(ofType, roleArn) {
   const role = ofType('IAM::Role').find(({ arn }) => arn === roleArn);
   const attached = ofType('IAM::Policy').filter(({ Roles }) => Roles.includes(role.name));
   const own = [...(role.Policies ?? []), ...attached]
@@ -28,7 +28,7 @@ export function grantsOf(ofType, roleArn) {
 }
 
 /** Asks the IAM simulator whether a role with these grants may make a call. */
-export async function allows(roleArn, grants, { action, resource }) {
+async function allows(roleArn, grants, { action, resource }) {
   const given = grants.filter(({ Principal, Resource }) => Principal && Resource === resource);
   const { errors, overallResult } = await runSimulation(
     {

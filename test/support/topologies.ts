@@ -36,7 +36,7 @@ export function graph(components) {
 }
 
 /** Each component's `run` becomes an export of the bundle, so it can use nothing around it. */
-export function bundleOf(components) {
+function bundleOf(components) {
   const exports = Object.entries(components).flatMap(([name, { run }]) =>
     run ? `export const ${name} = ${run};` : [],
   );
