@@ -2,6 +2,8 @@ import { type Backoff, backoffMs, type Runtime } from '../../shared/runtime.ts';
 import type { Call, Pacing } from './pacing.ts';
 
 export const RETRY_BACKOFF: Backoff = { firstMs: 100, maxMs: 5000 };
+/** A few throttles in a row are chance among readers that share a shard, and a long wait would starve the unlucky one. */
+const THROTTLE_BACKOFF: Backoff = { ...RETRY_BACKOFF, firstMs: 10 };
 
 /** Keeps the time at which the next call is due. It outlives restarts, so they cannot be used to call faster. */
 export class Pacer {
@@ -24,7 +26,8 @@ export class Pacer {
   finished(call: Call, failures: number): void {
     const nowMs = this.#runtime.now();
     const gapLeftMs = this.#pacing(call, this.#runtime.random()) - Math.max(nowMs - this.#startedAtMs, 0);
-    this.#pauseMs = Math.max(gapLeftMs, failures && backoffMs(RETRY_BACKOFF, failures, this.#runtime.random()));
+    const backoff = call.outcome === 'throttled' ? THROTTLE_BACKOFF : RETRY_BACKOFF;
+    this.#pauseMs = Math.max(gapLeftMs, failures && backoffMs(backoff, failures, this.#runtime.random()));
     this.#dueAtMs = nowMs + this.#pauseMs;
   }
 
