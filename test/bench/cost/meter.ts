@@ -5,6 +5,7 @@ import { TABLES } from '../../../functions/platform/tables.ts';
 import { tableName } from '../../../local/names.ts';
 import { DEFAULTS, KIB, MIB } from '../../../shared/limits.ts';
 import { DAY_MS, HOUR_MS, SECOND_MS } from '../../../shared/time.ts';
+import { seconds } from '../workload.ts';
 import { itemBytes, keyOf, readUnits, writeUnits } from './dynamo-units.ts';
 
 export const MONTH_MS = 730 * HOUR_MS;
@@ -26,7 +27,7 @@ const HTTP_REQUESTS = 'http.server.request.start';
 
 /** Counts what AWS would bill for a local deployment. */
 export class Meter {
-  /** By what started the work: a `call` of the API, the `schedule`, a `queue` or the `stream`. */
+  /** By what started the work: a `member`'s upkeep, any other `call` of the API, the `schedule`, a `queue` or the `stream`. */
   #usage = {};
   #streamInvocations = 0;
   /** The last that was written of each item. */
@@ -39,7 +40,10 @@ export class Meter {
     const caller = trigger === 'call' ? this.#invocation.getStore() : undefined;
     const calledAtMs = caller?.ms;
     const { waitMs = 0, sqsRequests = 0, copies = 1 } = trigger === 'queue' ? WAKE_UPS[name] : {};
-    const invocation = { cause: caller?.cause ?? trigger, ms: MODEL_MS.own + waitMs };
+    const invocation = {
+      cause: caller?.cause ?? (name === 'coordinator' ? 'member' : trigger),
+      ms: MODEL_MS.own + waitMs,
+    };
     if (trigger === 'stream') this.#streamInvocations++;
     try {
       return await this.#invocation.run(invocation, run);
@@ -66,9 +70,14 @@ export class Meter {
   async monthOf(ms, work, { scheduled }) {
     this.#usage = {};
     this.#streamInvocations = 0;
-    await work();
-    // Lambda polls a shard once a second, and local mode far more often.
-    const shares = { schedule: Number(scheduled), stream: Math.min(ms / SECOND_MS / this.#streamInvocations, 1) };
+    const tookMs = SECOND_MS * (await seconds(work));
+    const shares = {
+      schedule: Number(scheduled),
+      // Lambda polls a shard once a second, and local mode far more often.
+      stream: Math.min(ms / SECOND_MS / this.#streamInvocations, 1),
+      // Heartbeats and commits keep their pace on a machine that is too busy to keep the producer's.
+      member: Math.min(ms / tookMs, 1),
+    };
     const scaled = Object.entries(this.#usage).map(([cause, usage]) =>
       times(usage, ((shares[cause] ?? 1) * MONTH_MS) / ms),
     );
@@ -82,7 +91,7 @@ export class Meter {
   /** Clients' requests are counted where they arrive. */
   #onRequest = ({ request: { url, headers } }) => {
     const apiRequests = Math.max(Math.ceil((headers['content-length'] ?? 0) / (512 * KIB)), 1);
-    if (url.startsWith('/v1/')) this.#add({ apiRequests }, 'call');
+    if (url.startsWith('/v1/')) this.#add({ apiRequests }, url.includes('/groups/') ? 'member' : 'call');
     if (url.includes('X-Amz-Signature')) this.#add({ s3Gets: 1 }, 'call');
   };
 

@@ -11,7 +11,8 @@ import { MONTH_MS } from './meter.ts';
 export const MESSAGE_BYTES = KIB;
 export const RETENTION_DAYS = 3;
 const QUEUES = 8;
-const WARM_UP_MS = 4 * SECOND_MS;
+/** For the members to join, and to find their shares of the shard's reads. */
+const WARM_UP_MS = 8 * SECOND_MS;
 const WINDOW_MS = 20 * SECOND_MS;
 /** A queue's tail first folds at this length, and then after every 16 appends. */
 const FIRST_FOLD = 32;
