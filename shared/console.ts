@@ -1,4 +1,5 @@
 import type { Operation } from './api/routes.ts';
+import type { NIMBUS } from './nimbus/service.ts';
 
 /** All that the console's page calls, and so all that `contrail console` signs. */
 export const CONSOLE_OPERATIONS = [
@@ -31,6 +32,15 @@ export const CONSOLE_OPERATIONS = [
 ] as const satisfies Operation[];
 
 export type ConsoleOperation = (typeof CONSOLE_OPERATIONS)[number];
+
+/** Those of the `nimbus` route's methods that the page calls. The others can kill a topology or run new code. */
+export const CONSOLE_METHODS = [
+  'getClusterInfo',
+  'getTopology',
+  'getTopologyInfo',
+] as const satisfies (keyof typeof NIMBUS)[];
+
+export type ConsoleMethod = (typeof CONSOLE_METHODS)[number];
 
 /** Where the page asks its server for the `ConsoleTarget`. */
 export const TARGET_PATH = '/console/target';

@@ -4,8 +4,10 @@ import type { Api } from '../../client/http/api.ts';
 import { readBody, router } from '../../local/incoming.ts';
 import { refuse } from '../../local/loopback-server.ts';
 import { type Operation, type Params, ROUTES, THRIFT_TYPE } from '../../shared/api/routes.ts';
-import { CONSOLE_OPERATIONS } from '../../shared/console.ts';
-import { ContrailError, messageOf } from '../../shared/errors.ts';
+import { CONSOLE_METHODS, CONSOLE_OPERATIONS } from '../../shared/console.ts';
+import { ContrailError, messageOf, quote } from '../../shared/errors.ts';
+import { Input } from '../../shared/thrift/input.ts';
+import { readHeader } from '../../shared/thrift/message.ts';
 
 const PASSED_HEADERS = ['content-type', 'idempotency-key'];
 
@@ -22,6 +24,7 @@ export function forwarder(api: Api, token: string): RequestListener {
     const passed = Object.entries(request.headers).filter(([name]) => PASSED_HEADERS.includes(name));
     const headers = Object.fromEntries(passed.map(([name, value]) => [name, String(value)]));
     const body = request.method === 'POST' ? await readBody(request) : undefined;
+    if (body && operation === 'nimbus') checkMethod(body);
     const input = { params: params as Params<Operation>, query, headers, body };
     // One try only: the page repeats its reads, and leaves it to the operator to repeat a change.
     return api.send<Operation>(operation, input, { timeoutMs: api.timeoutMs, signal: api.closed });
@@ -44,4 +47,10 @@ function checkToken({ headers }: IncomingMessage, token: string): void {
   const wanted = Buffer.from(`Bearer ${token}`);
   if (given.length === wanted.length && timingSafeEqual(given, wanted)) return;
   throw new ContrailError('FORBIDDEN', 'Open the link that contrail console printed. Each run has a new one');
+}
+
+function checkMethod(call: Buffer): void {
+  const { name } = readHeader(new Input(call));
+  if (CONSOLE_METHODS.some((method) => method === name)) return;
+  throw new ContrailError('FORBIDDEN', `The console only reads topologies, and does not forward ${quote(name)}`);
 }

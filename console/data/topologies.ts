@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import type { GroupDescription } from '../../shared/api/group-models.ts';
 import { ROUTES, THRIFT_TYPE } from '../../shared/api/routes.ts';
+import type { ConsoleMethod } from '../../shared/console.ts';
 import { ContrailError, hasCode, quote } from '../../shared/errors.ts';
 import { NIMBUS } from '../../shared/nimbus/service.ts';
 import type { TopologySummary } from '../../shared/nimbus/summaries.ts';
@@ -18,7 +19,7 @@ export interface Topology extends TopologySummary {
   components: Component[];
 }
 
-function nimbusUntil(signal: AbortSignal): ThriftClient<typeof NIMBUS> {
+function nimbusUntil(signal: AbortSignal): Pick<ThriftClient<typeof NIMBUS>, ConsoleMethod> {
   const { method, path } = ROUTES.nimbus;
   return thriftClient(NIMBUS, async (body) => {
     const reply = await exchange(path, { method, headers: { 'content-type': THRIFT_TYPE }, body, signal });

@@ -7,6 +7,9 @@ import { HOST } from '../../client/group/member.ts';
 import { createClient } from '../../client/index.ts';
 import { listenOnLoopback } from '../../local/loopback-server.ts';
 import { LIMITS } from '../../shared/limits.ts';
+import { NIMBUS } from '../../shared/nimbus/service.ts';
+import { encodeMessage, KIND } from '../../shared/thrift/message.ts';
+import { struct } from '../../shared/thrift/structs.ts';
 import { startConsole } from '../support/console.ts';
 
 /** Unlike `fetch`, it sends the path and the headers just as they are given. */
@@ -75,6 +78,19 @@ test('nothing but the routes that the page uses is forwarded', async () => {
   const tooLarge = Buffer.alloc(LIMITS.lambdaPayloadBytes + 1);
   expect((await send(origin, 'POST /v1/topics/orders/messages', bearer(token), tooLarge)).status).toBe(413);
   expect(seen).toEqual([]);
+});
+
+test("of Nimbus's methods, only those that the page reads with are forwarded", async () => {
+  const { endpoint, seen } = await startTarget();
+  const { origin, token } = await startConsole(endpoint);
+  const forwarded = [];
+  for (const name of Object.keys(NIMBUS)) {
+    const call = encodeMessage({ name, kind: KIND.call, sequenceId: 1 }, struct('args', {}), {});
+    if ((await send(origin, 'POST /v1/nimbus', bearer(token), call)).status !== 403) forwarded.push(name);
+  }
+  await send(origin, 'POST /v1/nimbus', bearer(token), 'not Thrift');
+  expect(forwarded.sort()).toEqual(['getClusterInfo', 'getTopology', 'getTopologyInfo']);
+  expect(seen).toHaveLength(3);
 });
 
 test("a call is signed with the user's credentials, and neither side sees the other's secrets", async () => {
