@@ -30,7 +30,7 @@ interface Lane extends Range {
 }
 
 const isHungry = ({ found, low, high }: Lane): boolean => found.length === 0 && low < high;
-const byTime = (a: JsonMessage, b: JsonMessage): number =>
+export const byTime = (a: JsonMessage, b: JsonMessage): number =>
   Date.parse(a.storedAt) - Date.parse(b.storedAt) || a.offset - b.offset || a.queue - b.queue;
 const bytesOf = (messages: JsonMessage[]): number =>
   messages.reduce((sum, { body, bodyBase64 }) => sum + (body ?? bodyBase64 ?? '').length, 0);

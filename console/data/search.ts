@@ -2,7 +2,7 @@ import type { JsonMessage } from '../../shared/api/models.ts';
 import { parsePosition } from '../../shared/position.ts';
 import { toIsoTime } from '../../shared/time.ts';
 import { type Call, PAGE_ROWS, type Page } from './call.ts';
-import { type Range, type Selection, scanPage } from './scan.ts';
+import { byTime, type Range, type Selection, scanPage } from './scan.ts';
 
 /** The fields of the search form, which are also the query of the page's address. A blank one selects everything. */
 export type Search = Record<'by' | 'text' | 'from' | 'to' | 'order', string>;
@@ -52,14 +52,23 @@ function justAfter(text: string): string {
 
 /** Each call of the result gives the newest matches. It skips what it has no room for, so it never falls behind. */
 export function liveTail(topic: string, search: Search): (call: Call) => Promise<JsonMessage[]> {
+  const selection = { ...selectionOf(topic, search), newestFirst: true };
   let shown: JsonMessage[] = [];
-  let seen: number[] = [];
+  /** Where each queue was left, in the order of their turns. */
+  const seen = new Map<number, number>();
   return async (call) => {
     const heads = await rangesOf(call, topic, { ...search, from: '', to: '' });
-    const news = heads.map((range) => ({ ...range, low: Math.max(range.low, seen[range.queue] ?? 0) }));
-    const { items } = await scanPage(call, { ...selectionOf(topic, search), newestFirst: true }, news);
-    seen = heads.map(({ high }) => high);
-    shown = [...items, ...shown].slice(0, PAGE_ROWS);
+    for (const { queue, low } of heads) seen.set(queue, Math.max(seen.get(queue) ?? 0, low));
+    const news = [...seen].map(([queue, low]) => ({ queue, low, high: heads[queue]?.high ?? low }));
+    const { items, cursor = [] } = await scanPage(call, selection, news);
+    // With room to spare, the queues that the budget did not reach keep their news and their turn.
+    const unreached = items.length < PAGE_ROWS ? cursor : [];
+    for (const { queue, high } of news) {
+      if (unreached.some((left) => left.queue === queue && left.high === high)) continue;
+      seen.delete(queue);
+      seen.set(queue, high);
+    }
+    shown = [...items, ...shown].sort(byTime).reverse().slice(0, PAGE_ROWS);
     return shown;
   };
 }

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { PAGE_ROWS } from '../../console/data/call.ts';
 import { SCAN_BUDGET, scanPage } from '../../console/data/scan.ts';
+import { liveTail } from '../../console/data/search.ts';
 
 /** Answers `read` as a broker does: it stops at `max` matches, at a full reply, or when it has looked far enough. */
 function topicOf(queues, { fits = Infinity, looksAt = Infinity } = {}) {
@@ -72,4 +73,16 @@ test('with more queues than calls, each page keeps to its budget and later pages
   expect(Math.max(...pages.map(({ calls }) => calls))).toBe(SCAN_BUDGET.calls);
   expect(pages[1].items.every(({ queue }) => queue >= SCAN_BUDGET.calls)).toBe(true);
   expect(pages.flatMap(({ items }) => items)).toHaveLength(512);
+});
+
+test('the live tail finds a match in each of more busy queues than it has calls, once', async () => {
+  const count = SCAN_BUDGET.calls + 10;
+  const topic = topicOf(Array.from({ length: count }, (_, queue) => [queue % 5 === 0 ? 'a' : 'b', 'b', 'b', 'b']));
+  const tail = liveTail('t', { by: 'tags', text: 'a' });
+  let shown;
+  for (const next of [1, 2, 3, 4]) {
+    const heads = { queues: topic.ranges.map(({ queue }) => ({ queue, offset: 0, next })) };
+    shown = await tail(async (operation, input) => (operation === 'seek' ? heads : topic.call(operation, input)));
+  }
+  expect(shown).toEqual(topic.messages.filter(({ tag }) => tag === 'a').toReversed());
 });
