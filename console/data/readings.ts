@@ -20,8 +20,10 @@ export interface Snapshot {
   failures: { what: string; error: Error }[];
   rate: Series;
   lag: Series;
-  /** Whether everything has been looked at once. Until then, no news is not good news. */
+  /** Whether everything has been looked at once. */
   whole: boolean;
+  /** Whether all of it could also be read. Until then, no news is not good news. */
+  sure: boolean;
 }
 
 /** Readings by name. Those that a whole pass has not renewed are of things that are gone. */

@@ -1,4 +1,4 @@
-import type { BrokerInfo } from '../../shared/api/models.ts';
+import type { BrokerInfo, TransactionInfo } from '../../shared/api/models.ts';
 import { hasCode } from '../../shared/errors.ts';
 import { CALLS_AT_ONCE, type Call } from './call.ts';
 import { type GroupReading, Readings, type Snapshot, type TopicReading } from './readings.ts';
@@ -66,8 +66,10 @@ export class Survey {
   #snapshot(): Snapshot {
     const [topics, groups] = [this.#topics.sorted, this.#groups.sorted];
     const rates = topics.flatMap(({ published }) => latest(ratesOf(published)) ?? []);
-    if (rates.length > 0) this.#rate = withPoint(this.#rate, sum(rates), Date.now());
-    if (this.#whole) this.#lag = withPoint(this.#lag, sum(groups.map(({ group }) => group.lag)), Date.now());
+    // A total that leaves out what could not be read would make an outage look like a recovery.
+    const sure = this.#whole && this.#failures.size === 0;
+    if (sure && rates.length > 0) this.#rate = withPoint(this.#rate, sum(rates), Date.now());
+    if (sure) this.#lag = withPoint(this.#lag, sum(groups.map(({ group }) => group.lag)), Date.now());
     return {
       brokers: this.#brokers,
       topics,
@@ -77,6 +79,7 @@ export class Survey {
       rate: this.#rate,
       lag: this.#lag,
       whole: this.#whole,
+      sure,
     };
   }
 
@@ -97,24 +100,25 @@ export class Survey {
   }
 
   #topicSteps(name: string): Step[] {
-    const params = { topic: name };
     const heads = async (call: Call): Promise<Step[]> => {
-      const topic = await call('getTopic', { params });
+      const topic = await call('getTopic', { params: { topic: name } });
       const count = sum(topic.queues.map(({ next }) => next));
       const published = withPoint(this.#topics.get(name)?.published, count, Date.now());
       this.#topics.renew(name, { topic, published });
       return [];
     };
-    const undecided = async (call: Call): Promise<Step[]> => {
-      const { transactions } = await call('listTransactions', { params });
-      this.#undecided.renew(name, { topic: name, transactions });
+    return [this.#listGroups(name), { what: `topic ${name}`, run: heads }, this.#listTransactions(name)];
+  }
+
+  #listTransactions(topic: string, after?: string, earlier: TransactionInfo[] = []): Step {
+    const run = async (call: Call): Promise<Step[]> => {
+      const page = await call('listTransactions', { params: { topic }, query: { cursor: after } });
+      const transactions = [...earlier, ...page.transactions];
+      if (page.cursor) return [this.#listTransactions(topic, page.cursor, transactions)];
+      this.#undecided.renew(topic, { topic, transactions });
       return [];
     };
-    return [
-      this.#listGroups(name),
-      { what: `topic ${name}`, run: heads },
-      { what: `the transactions of ${name}`, run: undecided },
-    ];
+    return { what: `the transactions of ${topic}`, run };
   }
 
   #listGroups(topic: string, after?: string): Step {

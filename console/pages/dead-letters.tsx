@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import type { JsonDeadLetter } from '../../shared/api/group-models.ts';
+import { ContrailError } from '../../shared/errors.ts';
 import { counted } from '../../shared/text.ts';
 import { PAGE_ROWS } from '../data/call.ts';
 import { call } from '../data/http.ts';
@@ -79,12 +80,22 @@ export function DeadLetters({ params, count }: OfGroup & { count: number }): VNo
 function SweepDialog({ params, operation }: OfGroup & { operation: Sweep }): VNode {
   const { verb, effect } = SWEEPS[operation];
   const group = useLoad((read) => read('getGroup', { params }));
+  const shown = group.data?.deadLetters;
+
+  // The API sweeps whatever is there, and letters go on arriving while the operator reads.
+  async function sweepShown(count: number): Promise<string> {
+    const more = (await call('getGroup', { params })).deadLetters - count;
+    if (more <= 0) return sweep(operation, { params });
+    const text = `${counted(more, 'more dead letter')} came meanwhile, so nothing was done. Confirm again, or pause the group first`;
+    throw new ContrailError('CONFLICT', text);
+  }
+
   return (
     <Dialog
       title={`${verb} all dead letters?`}
       verb={verb}
       destroys={operation === 'purge'}
-      action={group.data && (() => sweep(operation, { params }))}
+      action={shown === undefined ? undefined : () => sweepShown(shown)}
     >
       <Loaded from={group}>
         {({ deadLetters, name, topic }) => (

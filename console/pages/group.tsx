@@ -3,7 +3,7 @@ import { useRef } from 'preact/hooks';
 import type { GroupDescription, QueueProgress } from '../../shared/api/group-models.ts';
 import { findingsOf } from '../../shared/explain.ts';
 import { type Series, withPoint } from '../data/series.ts';
-import { numberText } from '../format.ts';
+import { nameText, numberText } from '../format.ts';
 import { DialogButton } from '../parts/actions.tsx';
 import { FindingList, troubles, Verdict } from '../parts/findings.tsx';
 import { ageText, consumersText } from '../parts/groups.tsx';
@@ -16,7 +16,7 @@ import { REFRESH_MS, useLoad } from '../state/load.ts';
 import { DeadLetters } from './dead-letters.tsx';
 import { Orders, PauseButton, SeekDialog } from './group-actions.tsx';
 
-const VERDICTS = { stuck: 'Yes, it is stuck', warning: 'No, but messages are waiting', fine: 'No, it is healthy' };
+const VERDICTS = { stuck: 'Yes, it is stuck', warning: 'No, but it needs a look', fine: 'No, it is healthy' };
 
 export function GroupPage({
   topic,
@@ -45,11 +45,11 @@ export function GroupPage({
   ];
   const trail: Links = [
     ['Overview', link()],
-    [topic, topicLink(topic, 'groups')],
+    [nameText(topic), topicLink(topic, 'groups')],
   ];
   return (
     <>
-      <Heading title={name} trail={trail} about={data ? `Group · ${consumersText(data)}` : 'Group'}>
+      <Heading title={nameText(name)} trail={trail} about={data ? `Group · ${consumersText(data)}` : 'Group'}>
         {data && <PauseButton params={params} paused={data.paused} />}
         {data && <DialogButton opens={<SeekDialog params={params} />}>Seek…</DialogButton>}
       </Heading>

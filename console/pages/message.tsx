@@ -3,7 +3,7 @@ import type { MessageFate } from '../../shared/api/group-models.ts';
 import type { FoundMessage } from '../../shared/api/models.ts';
 import { FATES, type Severity } from '../../shared/explain.ts';
 import { type Fate, fatesOf } from '../data/fates.ts';
-import { fromNow } from '../format.ts';
+import { fromNow, nameText } from '../format.ts';
 import { Content } from '../parts/content.tsx';
 import { Badge, Card, Heading, verbatim } from '../parts/layout.tsx';
 import { Empty, Loaded, RefreshButton } from '../parts/states.tsx';
@@ -31,7 +31,7 @@ export function MessagePage({ topic, id }: { topic: string; id: string }): VNode
         title="Message"
         trail={[
           ['Overview', link()],
-          [topic, topicLink(topic)],
+          [nameText(topic), topicLink(topic)],
         ]}
         about={verbatim(id)}
       >
@@ -62,7 +62,7 @@ function Fates({ topic, id }: { topic: string; id: string }): VNode {
         load={(call, cursor) => fatesOf(call, topic, id, cursor)}
         idOf={({ name }) => name}
         columns={[
-          ['Group', ({ name }) => <a href={groupLink({ topic, name })}>{name}</a>],
+          ['Group', ({ name }) => <a href={groupLink({ topic, name })}>{nameText(name)}</a>],
           ['State', ({ state }) => <Badge tone={TONES[state] ?? 'plain'}>{FATES[state]}</Badge>],
           ['Failed attempts', ({ attempts }) => attempts, 'number'],
           ['Next retry', ({ retryAt }) => retryAt && fromNow(retryAt)],

@@ -9,7 +9,7 @@ import { Field, Form } from '../parts/form.tsx';
 import { GroupsCard } from '../parts/groups.tsx';
 import { Badge, Card, Heading } from '../parts/layout.tsx';
 import { Plot, Sparkline } from '../parts/plot.tsx';
-import { Empty, Loaded } from '../parts/states.tsx';
+import { Empty, Loaded, NoneYet } from '../parts/states.tsx';
 import { Table } from '../parts/table.tsx';
 import { groupLink, messageLink, topicLink } from '../state/address.ts';
 import { REFRESH_MS, useLoad } from '../state/load.ts';
@@ -22,6 +22,7 @@ export function Overview(): VNode {
   const snapshot = useLoad((call, signal) => survey.refresh(call, signal), { everyMs: REFRESH_MS });
   const [name, setName] = useState('');
   const isNamed = (...names: string[]): boolean => names.join('/').toLowerCase().includes(name.trim().toLowerCase());
+  const isAll = name === '' && snapshot.data?.sure === true;
   return (
     <>
       <Heading title="Overview" />
@@ -40,8 +41,8 @@ export function Overview(): VNode {
             <div class="filter">
               <Field label="Filter groups and topics" hint="Part of a name" value={name} set={setName} />
             </div>
-            <GroupsCard groups={data.groups.filter(({ group }) => isNamed(group.topic, group.name))} />
-            <TopicsCard topics={data.topics.filter(({ topic }) => isNamed(topic.name))} />
+            <GroupsCard isAll={isAll} groups={data.groups.filter(({ group }) => isNamed(group.topic, group.name))} />
+            <TopicsCard isAll={isAll} topics={data.topics.filter(({ topic }) => isNamed(topic.name))} />
             <BrokersCard brokers={data.brokers} />
           </>
         )}
@@ -50,7 +51,7 @@ export function Overview(): VNode {
   );
 }
 
-function FailedCard({ groups }: Snapshot): VNode {
+function FailedCard({ groups, sure }: Snapshot): VNode {
   const failed = groups.filter(({ group }) => group.deadLetters > 0);
   return (
     <Card title="What failed?">
@@ -60,9 +61,23 @@ function FailedCard({ groups }: Snapshot): VNode {
         columns={[
           ['Group', ({ group }) => groupText(group), 'fill'],
           ['Dead letters', ({ group }) => numberText(group.deadLetters), 'number'],
-          ['Redrive', ({ group }) => <a href={groupLink(group, 'dead-letters')}>Review</a>, 'end'],
+          [
+            'Redrive',
+            ({ group }) => (
+              <a href={groupLink(group, 'dead-letters')} aria-label={`Review the dead letters of ${groupText(group)}`}>
+                Review
+              </a>
+            ),
+            'end',
+          ],
         ]}
-        empty={<Empty title="No dead letters">None of the groups checked has given up on a message.</Empty>}
+        empty={
+          sure ? (
+            <Empty title="No dead letters">No group holds a message that it has given up on.</Empty>
+          ) : (
+            <Empty title="Not known yet">Some groups have not been read. The others have no dead letters.</Empty>
+          )
+        }
       />
     </Card>
   );
@@ -87,7 +102,7 @@ function LookupCard({ topics }: { topics: TopicReading[] }): VNode {
   );
 }
 
-function TopicsCard({ topics }: { topics: TopicReading[] }): VNode {
+function TopicsCard({ topics, isAll }: { topics: TopicReading[]; isAll: boolean }): VNode {
   const rateText = ({ published }: TopicReading): string => {
     const rate = latest(ratesOf(published));
     return rate === undefined ? '–' : `${numberText(rate)}/s`;
@@ -105,11 +120,7 @@ function TopicsCard({ topics }: { topics: TopicReading[] }): VNode {
           ['Rate', rateText, 'number'],
           ['Rate lately', ({ published }) => <Sparkline series={ratesOf(published)} />, 'end'],
         ]}
-        empty={
-          <Empty title="No topics">
-            Make one with <code>contrail topic create NAME</code>
-          </Empty>
-        }
+        empty={<NoneYet what="topics" isAll={isAll} command="contrail topic create NAME" />}
       />
     </Card>
   );

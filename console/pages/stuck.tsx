@@ -34,7 +34,7 @@ function ofTransactions({ topic, transactions }: Snapshot['undecided'][number]):
 }
 
 export function StuckCard({ snapshot }: { snapshot: Snapshot }): VNode {
-  const { brokers, groups, undecided, failures, whole } = snapshot;
+  const { brokers, groups, undecided, failures, whole, sure } = snapshot;
   const concerns = troubles([
     ...brokers.flatMap(ofBroker),
     ...groups.flatMap(ofGroup),
@@ -43,13 +43,12 @@ export function StuckCard({ snapshot }: { snapshot: Snapshot }): VNode {
   const stuck = concerns.filter(({ severity }) => severity === 'stuck').length;
   const warnings = concerns.length - stuck;
   const checked = `${counted(groups.length, 'group')} in ${counted(snapshot.topics.length, 'topic')} checked`;
-  const isSure = whole && failures.length === 0;
   const [failure] = failures;
 
   return (
     <Card title="Is anything stuck?" actions={<span class="muted">{whole ? checked : `${checked} so far…`}</span>}>
-      <Verdict tone={concerns[0]?.severity ?? (isSure ? 'fine' : 'plain')}>
-        {stuck > 0 ? `Yes: ${stuck} stuck` : isSure ? 'Nothing is stuck' : 'Nothing among those checked is stuck'}
+      <Verdict tone={concerns[0]?.severity ?? (sure ? 'fine' : 'plain')}>
+        {stuck > 0 ? `Yes: ${stuck} stuck` : sure ? 'Nothing is stuck' : 'Nothing among those checked is stuck'}
         {warnings > 0 && `, with ${counted(warnings, 'warning')}`}
       </Verdict>
       {failure && (

@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
+import { hasCode } from '../../shared/errors.ts';
 import { counted } from '../../shared/text.ts';
 import { Survey } from '../data/survey.ts';
-import { numberText } from '../format.ts';
+import { nameText, numberText } from '../format.ts';
 import { DialogButton } from '../parts/actions.tsx';
 import { GroupsCard } from '../parts/groups.tsx';
 import { Card, Heading, type Links, Tabs } from '../parts/layout.tsx';
@@ -24,14 +25,15 @@ const TABS = {
 } as const;
 
 export function TopicPage({ topic, tab }: { topic: string; tab: string }): VNode {
-  const found = useLoad((call) => call('getTopic', { params: { topic } }));
+  const { data, error } = useLoad((call) => call('getTopic', { params: { topic } }));
   const links: Links = Object.entries(TABS).map(([name, [label]]) => [label, topicLink(topic, name)]);
   const [, Tab] = TABS[tab as keyof typeof TABS];
-  const { data } = found;
+  // Describing a topic takes all of its brokers, and a tab may need only one.
+  const isMissing = hasCode(error, 'TOPIC_NOT_FOUND');
   return (
     <>
       <Heading
-        title={topic}
+        title={nameText(topic)}
         trail={[['Overview', link()]]}
         about={data ? `Topic with ${counted(data.queueCount, 'queue')} and a retention of ${data.retention}` : 'Topic'}
       >
@@ -42,7 +44,7 @@ export function TopicPage({ topic, tab }: { topic: string; tab: string }): VNode
         )}
       </Heading>
       <Tabs label="Topic" links={links} current={topicLink(topic, tab)} />
-      {data ? <Tab topic={topic} /> : <Loaded from={found}>{() => null}</Loaded>}
+      {isMissing ? <Loaded from={{ error }}>{() => null}</Loaded> : <Tab topic={topic} />}
     </>
   );
 }
@@ -52,13 +54,13 @@ function GroupsAndQueues({ topic }: { topic: string }): VNode {
   const snapshot = useLoad((call, signal) => survey.refresh(call, signal), { everyMs: REFRESH_MS });
   return (
     <Loaded from={{ ...snapshot, error: snapshot.error ?? snapshot.data?.failures[0]?.error }}>
-      {({ topics, groups, rate, lag }) => (
+      {({ topics, groups, rate, lag, sure }) => (
         <>
           <div class="pair">
             <Plot title="Publish rate" unit="messages/s" series={rate} />
             <Plot title="Lag of its groups" unit="messages" series={lag} />
           </div>
-          <GroupsCard groups={groups} />
+          <GroupsCard isAll={sure} groups={groups} />
           <Card title="Queues">
             <Table
               rows={topics[0]?.topic.queues ?? []}

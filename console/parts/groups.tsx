@@ -9,7 +9,7 @@ import { groupLink, topicLink } from '../state/address.ts';
 import { SEVERITY_LABELS, troubles } from './findings.tsx';
 import { Badge, Card } from './layout.tsx';
 import { Sparkline } from './plot.tsx';
-import { Empty } from './states.tsx';
+import { NoneYet } from './states.tsx';
 import { Table } from './table.tsx';
 
 export function ageText({ lag, lagMs }: { lag: number; lagMs: number }): string {
@@ -31,7 +31,7 @@ export function GroupBadge({ group }: { group: GroupDescription }): VNode {
   return <Badge tone={severity}>{label}</Badge>;
 }
 
-export function GroupsCard({ groups }: { groups: GroupReading[] }): VNode {
+export function GroupsCard({ groups, isAll }: { groups: GroupReading[]; isAll: boolean }): VNode {
   return (
     <Card title="Groups">
       <Table
@@ -47,11 +47,7 @@ export function GroupsCard({ groups }: { groups: GroupReading[] }): VNode {
           ['Lag', ({ group }) => numberText(group.lag), 'number'],
           ['Lag lately', ({ lag }) => <Sparkline series={lag} />, 'end'],
         ]}
-        empty={
-          <Empty title="No groups">
-            Make one with <code>contrail group create TOPIC GROUP</code>
-          </Empty>
-        }
+        empty={<NoneYet what="groups" isAll={isAll} command="contrail group create TOPIC GROUP" />}
       />
     </Card>
   );

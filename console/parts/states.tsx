@@ -40,6 +40,17 @@ export function Empty({ title, children }: { title: string; children?: Component
   );
 }
 
+/** Says how to make the first, unless the list is empty only because some are left out of it. */
+export function NoneYet({ what, command, isAll }: { what: string; command: string; isAll: boolean }): VNode {
+  return isAll ? (
+    <Empty title={`No ${what}`}>
+      Make one with <code>{command}</code>
+    </Empty>
+  ) : (
+    <Empty title="None to show">Some {what} may be filtered out, or not read yet.</Empty>
+  );
+}
+
 /** For a listing that carries bodies, which is too costly to poll. */
 export function RefreshButton(): VNode {
   return (

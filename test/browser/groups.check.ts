@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { numbered } from '../support/deployment.ts';
 import { failFirst, useConsole } from './browser.ts';
 
@@ -43,6 +43,40 @@ test('a dead letter is found from the overview, and redriven', async () => {
   await page.shows('No dead letters');
   expect((await harness.http('POST', `${topic.path}/groups/mailer/receive`)).body.messages).toMatchObject([{ id }]);
   await group.delete();
+});
+
+test('a purge deletes no more dead letters than its dialog showed', async () => {
+  const topic = await harness.topic();
+  await topic.publish('seen');
+  const group = await failFirst(harness, topic, 'mailer', { error: 'refused', giveUp: true });
+  const page = await harness.open(`topics/${topic.name}/groups/mailer/dead-letters`);
+  await page.pressButton('Purge all…');
+  await page.shows('1 dead letter of group');
+  await topic.publish('unseen');
+  await failFirst(harness, topic, 'mailer', { error: 'refused', giveUp: true });
+  await page.pressButton('Purge');
+  await page.shows('1 more dead letter came meanwhile');
+  expect((await group.describe()).deadLetters).toBe(2);
+
+  await page.shows('2 dead letters of group');
+  await page.pressButton('Purge');
+  await page.shows('Purged 2 dead letters');
+  await group.delete();
+});
+
+test('groups that are filtered out or cannot be read are not said to be absent', async () => {
+  const topic = await harness.topic();
+  await topic.group('g').create();
+  const page = await harness.open('');
+  await page.field('Filter groups and topics').fill('no such name');
+  await page.shows('None to show', page.card('Groups'));
+  await page.field('Filter groups and topics').fill('');
+
+  harness.deployment.stopBroker('default');
+  onTestFinished(() => harness.deployment.startBroker('default'));
+  await page.shows('Could not check');
+  await page.shows('None to show', page.card('Groups'));
+  await page.shows('Not known yet', page.card('What failed?'));
 });
 
 test("a message's page says what each group did with it", async () => {

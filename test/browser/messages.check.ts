@@ -140,6 +140,16 @@ test('a delayed message is cancelled only once that is confirmed', async () => {
   expect(await collect(topic.read())).toEqual([]);
 });
 
+test('a topic that cannot be described still shows its delays, and one that is missing says so', async () => {
+  const topic = await harness.topic();
+  await topic.publish('reminder', { delay: '1h' });
+  const page = await harness.open('topics/missing/groups');
+  await page.shows('missing', page.getByRole('alert'));
+  await page.route(`**${topic.path}`, (route) => route.fulfill({ status: 503 }));
+  await page.goto(`${harness.endpoint}/#/topics/${topic.name}/delayed`);
+  await page.shows('reminder');
+});
+
 test.each([
   ['Commit', 'This publishes 1 message', ['order']],
   ['Roll back', 'This discards 1 message', []],

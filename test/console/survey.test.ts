@@ -11,12 +11,16 @@ function deploymentOf(topicCount) {
       return { topics: names.map((name) => ({ name })), cursor: names[99] };
     },
     getTopic: ({ params }) => ({ name: params.topic, queues: [{ next: 1 }] }),
-    listTransactions: () => ({ transactions: [] }),
+    listTransactions: ({ query: { cursor = '0' } }) => ({
+      transactions: world.transactions.slice(Number(cursor), Number(cursor) + 100),
+      cursor: world.transactions.length >= Number(cursor) + 100 ? String(Number(cursor) + 100) : undefined,
+    }),
     listGroups: () => ({ groups: [{ name: 'a' }, { name: 'b' }] }),
     getGroup: ({ params }) => ({ topic: params.topic, name: params.group, lag: 2 }),
   };
   const world = {
     topics: Array.from({ length: topicCount }, (_, index) => `t${1000 + index}`),
+    transactions: [],
     calls: 0,
     before: (_operation) => {},
     refresh(signal = new AbortController().signal) {
@@ -69,4 +73,17 @@ test('a refresh that is cut short loses nothing', async () => {
   world.before = (operation) => operation === 'listGroups' && left.abort();
   await expect(world.refresh(left.signal)).rejects.toThrow();
   expect(await world.refresh()).toMatchObject({ whole: true, groups: { length: 4 }, failures: [] });
+});
+
+test('every page of undecided transactions is read', async () => {
+  const world = deploymentOf(1);
+  world.transactions = Array.from({ length: 250 }, (_, id) => ({ id }));
+  expect((await world.refresh()).undecided).toEqual([{ topic: 't1000', transactions: world.transactions }]);
+});
+
+test('groups that cannot be read do not bring the plotted lag down', async () => {
+  const world = deploymentOf(1);
+  await world.refresh();
+  world.before = failing('getGroup', 'UNAVAILABLE');
+  expect(await world.refresh()).toMatchObject({ sure: false, lag: [{ value: 4 }] });
 });
