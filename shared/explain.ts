@@ -1,10 +1,13 @@
 import ms from 'ms';
 import type { GroupDescription, MessageFate, PendingMessage, QueueProgress, SeekResult } from './api/group-models.ts';
 import { counted } from './text.ts';
-import { MINUTE_MS } from './time.ts';
+import { MINUTE_MS, parseDuration } from './time.ts';
 
 /** A message that has waited or run for less than this is ordinary traffic. */
 export const PATIENCE_MS = MINUTE_MS;
+
+/** So many failures of one message may be a passing fault. */
+const PASSING_FAILURES = 2;
 
 /** `stuck`: messages wait and will go on waiting. `warning`: they are late, or held on purpose. */
 export type Severity = 'stuck' | 'warning' | 'fine';
@@ -28,8 +31,8 @@ export const FATES: Record<MessageFate['state'], string> = {
   'before-start': 'from before the start of the group',
 };
 
-export function findingsOf(group: GroupDescription): Finding[] {
-  const findings = [...absences(group), ...group.queues.flatMap(obstacles)];
+export function findingsOf(group: GroupDescription, nowMs = Date.now()): Finding[] {
+  const findings = [...absences(group, nowMs), ...group.queues.flatMap((queue) => obstacles(queue, group, nowMs))];
   if (group.lagMs < PATIENCE_MS || findings.some(({ severity }) => severity !== 'fine')) return findings;
   return [
     { severity: 'warning', text: `The group is ${ms(group.lagMs)} behind, and no message is failing` },
@@ -37,18 +40,34 @@ export function findingsOf(group: GroupDescription): Finding[] {
   ];
 }
 
-function absences({ paused, lag, lagMs, members, target, queues }: GroupDescription): Finding[] {
+function absences({ paused, lag, members, target, queues }: GroupDescription, nowMs: number): Finding[] {
   if (paused) return [{ severity: 'warning', text: `The group is paused, with ${counted(lag, 'message')} waiting` }];
-  // A receiver over HTTP shows only while it holds a lease.
-  const consumed = members.length > 0 || target || queues.some(({ blocking }) => blocking?.state === 'running');
-  if (consumed || lagMs < PATIENCE_MS) return [];
+  const consumed = members.length > 0 || target || queues.some(hasReceiver);
+  if (consumed || !queues.some((queue) => hasOldWork(queue, nowMs))) return [];
   const text = `No member, function or receiver is consuming the group, with ${counted(lag, 'message')} waiting`;
   return [{ severity: 'stuck', text }];
 }
 
-function obstacles({ queue, blocking, full, pending, reservedFor, lag }: QueueProgress): Finding[] {
-  const findings = blocking ? [blockage(blocking)] : [];
-  if (full) {
+/** A receiver over HTTP is no member, and shows only in what it does. */
+function hasReceiver({ blocking, idleMs = Infinity }: QueueProgress): boolean {
+  return blocking?.state === 'running' || idleMs < PATIENCE_MS;
+}
+
+/** What only waits for a retry is of no use to a consumer, so its age says nothing of whether there is one. */
+function hasOldWork({ lag, lagMs, pending, blocking }: QueueProgress, nowMs: number): boolean {
+  const onlyWaits = blocking && untilRetryMs(blocking, nowMs) > 0 && lag <= pending + blocking.waiting;
+  return lagMs >= PATIENCE_MS && !onlyWaits;
+}
+
+function untilRetryMs({ retryAt }: PendingMessage, nowMs: number): number {
+  return retryAt === undefined ? 0 : Date.parse(retryAt) - nowMs;
+}
+
+function obstacles(progress: QueueProgress, group: GroupDescription, nowMs: number): Finding[] {
+  const { queue, blocking, full, pending, reservedFor, lag } = progress;
+  const findings = blocking ? [blockage(blocking, group, nowMs)] : [];
+  // A consumer that takes large batches fills its queue and is none the worse.
+  if (full && findings.some(({ severity }) => severity !== 'fine')) {
     const text = `Queue ${queue} is full: it starts no new message until one of its ${pending} pending ones ends`;
     findings.push({ severity: 'stuck', text });
   }
@@ -58,15 +77,22 @@ function obstacles({ queue, blocking, full, pending, reservedFor, lag }: QueuePr
   return findings;
 }
 
-function blockage(blocking: PendingMessage): Finding {
+function blockage(blocking: PendingMessage, { target }: GroupDescription, nowMs: number): Finding {
   const { queue, key, attempts, runningMs = 0 } = blocking;
-  if (attempts === 0) {
-    const severity = runningMs < PATIENCE_MS ? 'fine' : 'stuck';
-    return { severity, text: `A handler in queue ${queue} has not returned`, blocking };
+  const allowedMs = target ? parseDuration(target.timeout, 'timeout') : 0;
+  const isOverdue = runningMs >= allowedMs + PATIENCE_MS;
+  if (isOverdue || attempts === 0) {
+    return { severity: isOverdue ? 'stuck' : 'fine', text: `A handler in queue ${queue} has not returned`, blocking };
   }
-  return key === undefined
-    ? { severity: 'warning', text: `A message in queue ${queue} is failing, and the others pass it`, blocking }
-    : { severity: 'stuck', text: `A failing message in queue ${queue} holds up its key`, blocking };
+  if (key === undefined) {
+    return { severity: 'warning', text: `A message in queue ${queue} is failing, and the others pass it`, blocking };
+  }
+  const lasts = attempts > PASSING_FAILURES || untilRetryMs(blocking, nowMs) >= PATIENCE_MS;
+  return {
+    severity: lasts ? 'stuck' : 'warning',
+    text: `A failing message in queue ${queue} holds up its key`,
+    blocking,
+  };
 }
 
 /** Where a pending message stands. `timeText` words an ISO time for the reader. */

@@ -6,6 +6,7 @@ import {
   type QueueProgress,
   TrackName,
 } from '../../shared/api/group-models.ts';
+import { PATIENCE_MS } from '../../shared/explain.ts';
 import { laneKey } from '../../shared/ledger/lane-key.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import { queueOfKey } from '../../shared/message.ts';
@@ -80,7 +81,7 @@ async function describeQueue(
   inUse: LedgerInUse,
   offsets: Offsets,
 ): Promise<QueueProgress> {
-  const { queue, owner, ledger } = inUse;
+  const { queue, owner, ledger, editedAt } = inUse;
   const now = store.runtime.now();
   const seat = group.assignment.tasks[queue]?.seat;
   const pending = pendingOf(inUse, now);
@@ -88,6 +89,7 @@ async function describeQueue(
     queue,
     owner,
     reservedFor: group.assignment.seats.find(({ id, member }) => id === seat && !member)?.id.slice(1),
+    idleMs: editedAt === undefined ? undefined : Math.max(now - editedAt, 0),
     next: offsets.next,
     ...(await lagOf(store, group, ledger, offsets)),
     matched: ledger.log.matched + ledger.log.pending.filter(({ id }) => id !== undefined).length,
@@ -132,6 +134,13 @@ function stateOf(
   return attempts > 0 ? 'retrying' : 'waiting';
 }
 
+/** A failure that the others pass must not hide a key that is held up, or a handler that hangs. */
 function worst(pending: PendingMessage[]): PendingMessage | undefined {
-  return pending.find(({ attempts }) => attempts > 0) ?? pending[0];
+  const failed = pending.filter(({ attempts }) => attempts > 0);
+  return (
+    failed.find(({ key }) => key !== undefined) ??
+    pending.find(({ runningMs = 0 }) => runningMs >= PATIENCE_MS) ??
+    failed[0] ??
+    pending[0]
+  );
 }

@@ -21,6 +21,7 @@ export interface LedgerInUse {
   queue: number;
   owner: string | undefined;
   ledger: LedgerState;
+  editedAt?: number | undefined;
 }
 
 /** One for each queue. In a broadcast group, those of its present members, so that departed ones leave no lag. */
@@ -34,6 +35,7 @@ export async function ledgersInUse(store: GroupStore, group: Group): Promise<Led
           queue,
           owner: group.settings.target ? 'delivery' : tasks[queue]?.holder?.member,
           ledger: currentLedger(group, queue, find({ queue })),
+          editedAt: find({ queue })?.editedAt,
         },
       ];
     }

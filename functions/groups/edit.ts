@@ -54,7 +54,12 @@ async function swapLedger<T>(
     const result = await change(ledger);
     // With no owner on record, a late commit of the last one fails.
     const tenure = { epoch: seen?.epoch ?? 0, generation: group.generation, sequence: 0 };
-    const next = { ...ledgerKey(group, { queue }), ...tenure, ledger: ledger.snapshot() };
+    const next = {
+      ...ledgerKey(group, { queue }),
+      ...tenure,
+      ledger: ledger.snapshot(),
+      editedAt: store.runtime.now(),
+    };
     return ledger.changes === before || (await store.ledgers.swap(seen, next)) ? { result, ledger } : undefined;
   });
   return edited === 'owned' ? undefined : edited;

@@ -12,6 +12,8 @@ export interface LedgerRecord extends ProgressKey, Tagged, Tenure {
   owner?: string | undefined;
   released?: boolean | undefined;
   ledger: LedgerState;
+  /** Only in one that was last written with no owner. */
+  editedAt?: number | undefined;
   /** Only in a group that runs a part of a topology. */
   task?: TaskRecord | undefined;
 }

@@ -93,12 +93,16 @@ export const QueueProgress = z.object({
   queue,
   owner: z.string().optional().meta({ description: 'In a broadcast group each member has a row for each queue' }),
   reservedFor: name.optional().meta({ description: 'The absent instance that keeps it' }),
+  idleMs: z.int().optional().meta({ description: 'Since a receiver over HTTP, or an operator, last changed it' }),
   offset: offset.meta({ description: 'Everything below this is finished' }),
   next: offset,
   ...lag,
   pending: z.int(),
   full: z.boolean().meta({ description: 'So many messages are pending that no new one is started' }),
-  blocking: PendingMessage.optional().meta({ description: 'The oldest that has failed, or else the oldest' }),
+  blocking: PendingMessage.optional().meta({
+    description:
+      'The oldest that has failed and has a key, or else that has run for a minute, or has failed, or has started',
+  }),
 });
 export type QueueProgress = z.infer<typeof QueueProgress>;
 

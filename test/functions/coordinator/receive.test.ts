@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
+import { findingsOf } from '../../../shared/explain.ts';
 import { MIB } from '../../../shared/limits.ts';
 import { bodiesOf, numbered, useDeployment } from '../../support/deployment.ts';
 import { byKey, keyed, newGroup, startMember } from '../../support/groups.ts';
@@ -177,4 +178,28 @@ test("the lag's age is that of the oldest unfinished message, not of finished on
   await post('ack', receiptsOf(await receive()));
   const { lag, lagMs } = await group.describe();
   expect([lag, lagMs < 3_600_000]).toEqual([1, true]);
+});
+
+test('a receiver that works through a backlog is not missed between its leases, and is once it stops', async () => {
+  const { group, publish, receive, post } = await newGroup(local);
+  const severities = async () => findingsOf(await group.describe()).map(({ severity }) => severity);
+  await publish('1', '2');
+  await local.advanceTime('1m');
+  await post('ack', receiptsOf(await receive({ max: 1 })));
+  expect(await severities()).toEqual(['warning']);
+  await local.advanceTime('1m');
+  expect(await severities()).toEqual(['stuck']);
+});
+
+test('an earlier failure with no key hides neither a handler that hangs nor a key that is held up', async () => {
+  const { group, publish, receive, post } = await newGroup(local, { backoff: ['1h'] });
+  const blocker = async () => (await group.describe()).queues[0].blocking.id;
+  await publish('1', '2', 'a1');
+  const [unkeyed, hung, withKey] = await receive({ lease: '1h' });
+  await post('nack', receiptsOf([unkeyed]));
+  expect(await blocker()).toBe(unkeyed.id);
+  await local.advanceTime('1m');
+  expect(await blocker()).toBe(hung.id);
+  await post('nack', receiptsOf([withKey]));
+  expect(await blocker()).toBe(withKey.id);
 });
