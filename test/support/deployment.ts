@@ -71,7 +71,7 @@ export function useDeployment(options = {}) {
 }
 
 /** A call's `name` is its action and its table, such as `UpdateItem heads`, or only its action. */
-export function interceptCalls(client, around) {
+function interceptCalls(client, around) {
   client.middlewareStack.add(
     (next, context) => (args) => {
       const { input } = args;
