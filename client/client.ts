@@ -5,12 +5,12 @@ import { parseDurationWithin } from '../shared/time.ts';
 import { Brokers, Config } from './admin.ts';
 import { type Codec, type CodecName, resolveCodec } from './codec.ts';
 import { type ClientEvent, warnOfTrouble } from './events.ts';
-import { HOST, type Host } from './group/member.ts';
+import { HOST, type Host } from './host.ts';
 import { Api, allPages } from './http/api.ts';
 import { resolveEndpoint } from './http/endpoint.ts';
 import { Transport } from './http/transport.ts';
+import { notify } from './notify.ts';
 import { checkOptions } from './options.ts';
-import { notify } from './prefetch/events.ts';
 import { Producer } from './producer/producer.ts';
 import { Streams } from './reader/streams.ts';
 import { RouteCache } from './route-cache.ts';
@@ -54,7 +54,6 @@ export class Client {
     this.config = new Config(this.#api);
   }
 
-  /** For `contrail-mq/kinesis`, whose members belong to no topic. */
   get [HOST](): Host {
     return { api: this.#api, closing: this.#draining.signal, members: this.#members };
   }

@@ -14,6 +14,7 @@ export type {
   TransactionInfo,
 } from '../shared/api/models.ts';
 export { ContrailError, type ErrorCode, type Outcome } from '../shared/errors.ts';
+export { GiveUp, RetryAfter } from '../shared/ledger/verdicts.ts';
 export { type Client, createClient } from './client.ts';
 export type { Codec } from './codec.ts';
 export type { ClientEvent } from './events.ts';
@@ -30,7 +31,6 @@ export type {
   HandlerContext,
   Selection,
 } from './group/types.ts';
-export { GiveUp, RetryAfter } from './group/verdicts.ts';
 export type { Topic } from './topic.ts';
 export {
   type Checker,

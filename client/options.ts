@@ -17,3 +17,10 @@ export function positionText(position: string | number | Date): string {
 export function checkFunction(what: string, value: unknown): void {
   if (typeof value !== 'function') throw new ContrailError('INVALID_ARGUMENT', `The ${what} must be a function`);
 }
+
+/** Refuses a setting that is not a whole number in range. `Infinity` passes where there is no upper bound. */
+export function checkCount(name: string, value: number, min: number, max = Infinity): number {
+  if (Math.floor(value) === value && value >= min && value <= max) return value;
+  const range = max === Infinity ? `of at least ${min}` : `from ${min} to ${max}`;
+  throw new ContrailError('INVALID_ARGUMENT', `${name} must be a whole number ${range}, not ${value}`);
+}

@@ -1,7 +1,7 @@
 import { once, setMaxListeners } from 'node:events';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
-import type { CallUser, Invocation } from '../functions/delivery/callee.ts';
+import type { CallUser, Invocation } from '../functions/platform/callee.ts';
 import { ContrailError, messageOf, quote } from '../shared/errors.ts';
 import { type Call, openProcess, openThread, type Sandbox } from './sandboxes.ts';
 

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import type { Command } from 'commander';
-import { HOST } from '../../client/group/member.ts';
+import { HOST } from '../../client/host.ts';
 import { withConsolePage } from '../../local/console-page.ts';
 import { listenOnLoopback } from '../../local/loopback-server.ts';
 import { TOKEN_PARAM } from '../../shared/console.ts';

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { Selection } from '../../client/group/types.ts';
+import { ContrailError } from '../../shared/errors.ts';
 import { counted } from '../../shared/text.ts';
 import type { Context } from '../context.ts';
 import { groupOf, onGroup, withSelection } from './group-arguments.ts';
@@ -30,16 +31,24 @@ export function addDlqCommands(program: Command, context: Context): void {
     .description('delete dead letters')
     .action(async (topic: string, name: string, selection: Selection) => {
       const group = groupOf(context, topic, name);
-      let count = 0;
-      // A listing carries the bodies, so only a selection is counted that way.
-      if ((selection.id ?? selection.key) === undefined) count = (await group.describe()).deadLetters;
-      else for await (const _ of group.deadLetters.list(selection)) count++;
+      let count = await countLetters(group, selection);
       if (count > 0) {
         await context.confirm(
           `This deletes ${counted(count, 'dead letter')} of group ${name} of topic ${topic}, for good.`,
         );
+        if ((await countLetters(group, selection)) > count) {
+          throw new ContrailError('CONFLICT', 'More messages have died since these were counted. Nothing was deleted');
+        }
         count = await group.deadLetters.purge(selection);
       }
       await context.print({ count }, [`Purged ${counted(count, 'dead letter')}`]);
     });
+}
+
+/** A listing carries the bodies, so only a selection is counted that way. */
+async function countLetters(group: ReturnType<typeof groupOf>, selection: Selection): Promise<number> {
+  if ((selection.id ?? selection.key) === undefined) return (await group.describe()).deadLetters;
+  let count = 0;
+  for await (const _ of group.deadLetters.list(selection)) count++;
+  return count;
 }

@@ -1,11 +1,11 @@
 import { ContrailError } from '../../shared/errors.ts';
 import { MEMBER_LEASE } from '../../shared/ledger/ledger.ts';
+import { toFailure } from '../../shared/ledger/verdicts.ts';
 import { Wakeup } from '../signals.ts';
 import { ABORT_GRACE_MS, Call, type Share } from './call.ts';
 import type { MemberContext } from './member-context.ts';
 import type { OwnedQueue } from './owned-queue.ts';
 import type { Session } from './session.ts';
-import { toFailure } from './verdicts.ts';
 
 /** Handlers that never wait for I/O must still let heartbeats and commits run. */
 const TURN_MS = 20;

@@ -8,7 +8,7 @@ import { PROTOCOLS } from '../../shared/protocols.ts';
 import { parseDurationWithin } from '../../shared/time.ts';
 import type { MemberEvent } from '../events.ts';
 import type { Api } from '../http/api.ts';
-import { checkCount } from '../prefetch/settings.ts';
+import { checkCount } from '../options.ts';
 import type { Resume, Subject } from './subject.ts';
 import type { ConsumeOptions, HandlerContext } from './types.ts';
 

@@ -1,19 +1,9 @@
 import { ContrailError } from '../../shared/errors.ts';
-import type { Api } from '../http/api.ts';
+import type { Host } from '../host.ts';
 import { Scope } from '../signals.ts';
 import type { MemberContext } from './member-context.ts';
 import { Session } from './session.ts';
 import { Worker } from './worker.ts';
-
-/** The client that a member runs in. */
-export interface Host {
-  api: Api;
-  /** Aborts when the client begins to close, which then waits for `members`. */
-  closing: AbortSignal;
-  members: Set<Promise<void>>;
-}
-
-export const HOST = Symbol('host');
 
 /** Is a member of the group until `signal` aborts or the client closes. */
 export async function runMember(

@@ -1,9 +1,9 @@
 import { ContrailError } from '../../shared/errors.ts';
 import { parseMark } from '../../shared/ledger/place.ts';
+import { GiveUp } from '../../shared/ledger/verdicts.ts';
 import type { Delivery, MemberContext } from '../group/member-context.ts';
 import type { HandlerContext } from '../group/types.ts';
-import { GiveUp } from '../group/verdicts.ts';
-import { checkCount } from '../prefetch/settings.ts';
+import { checkCount } from '../options.ts';
 import type { ConsumeKinesisOptions, StreamRecord } from './consume-types.ts';
 
 export type RecordsHandler = (records: StreamRecord[], context: HandlerContext) => unknown;

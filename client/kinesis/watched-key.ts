@@ -1,6 +1,6 @@
 import { hasCode, messageOf } from '../../shared/errors.ts';
 import { SECOND_MS } from '../../shared/time.ts';
-import { notify } from '../prefetch/events.ts';
+import { notify } from '../notify.ts';
 import { hashOf } from './shards.ts';
 
 export interface Watcher {

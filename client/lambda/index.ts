@@ -3,14 +3,13 @@ import pLimit from 'p-limit';
 import type { BatchAnswer, BatchEvent, CheckEvent, ItemFailure } from '../../shared/api/lambda-events.ts';
 import { ContrailError } from '../../shared/errors.ts';
 import { clipError } from '../../shared/ledger/retry.ts';
+import { toFailure } from '../../shared/ledger/verdicts.ts';
 import { type Codec, type CodecName, jsonToMessage, resolveCodec, toWaitingMessage } from '../codec.ts';
 import type { GroupMessage, Handler } from '../group/types.ts';
-import { toFailure } from '../group/verdicts.ts';
-import { checkOptions } from '../options.ts';
-import { checkCount } from '../prefetch/settings.ts';
+import { checkCount, checkOptions } from '../options.ts';
 import type { Checker, Verdict } from '../transactions/types.ts';
 
-export { GiveUp, RetryAfter } from '../group/verdicts.ts';
+export { GiveUp, RetryAfter } from '../../shared/ledger/verdicts.ts';
 export type { BatchAnswer, BatchEvent, CheckEvent, Handler };
 
 /** Enough to answer before Lambda's time limit fails the whole batch. */

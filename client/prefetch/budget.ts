@@ -1,4 +1,4 @@
-import { checkCount } from './settings.ts';
+import { checkCount } from '../options.ts';
 
 export interface Reservation {
   /** Corrects the amount held. 0 gives it all back. */

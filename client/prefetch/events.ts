@@ -1,5 +1,3 @@
-import { messageOf } from '../../shared/errors.ts';
-
 export type PrefetchEvent =
   /** The source has pinned the start position. */
   | { type: 'opened' }
@@ -30,13 +28,4 @@ export interface PrefetchMetrics extends FetchMetrics {
   /** Fetched and not yet acknowledged. */
   queued: { batches: number; records: number; bytes: number };
   demand: number;
-}
-
-/** Calls an observer. Its fault becomes a process warning, because it must not stop the reading. */
-export function notify(observer: () => void): void {
-  try {
-    observer();
-  } catch (error) {
-    process.emitWarning(`A callback threw: ${messageOf(error)}`, 'ContrailWarning');
-  }
 }

@@ -1,9 +1,10 @@
 import { EventEmitter, once } from 'node:events';
 import type { Runtime } from '../../shared/runtime.ts';
 import { SECOND_MS } from '../../shared/time.ts';
-import { notify, type PrefetchEvent, type PrefetchMetrics } from './events.ts';
+import { notify } from '../notify.ts';
+import { checkCount } from '../options.ts';
+import type { PrefetchEvent, PrefetchMetrics } from './events.ts';
 import { BatchQueue, type Entry, type Limits } from './queue.ts';
-import { checkCount } from './settings.ts';
 import type { Batch } from './source.ts';
 
 export interface Subscriber<R, P> {

@@ -1,5 +1,5 @@
 import { SECOND_MS } from '../../shared/time.ts';
-import { checkCount } from './settings.ts';
+import { checkCount } from '../options.ts';
 
 /** How the latest call went. */
 export type Call =

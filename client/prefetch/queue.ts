@@ -1,6 +1,6 @@
 import { MIB } from '../../shared/limits.ts';
+import { checkCount } from '../options.ts';
 import type { Reservation } from './budget.ts';
-import { checkCount } from './settings.ts';
 import { type Batch, countOf } from './source.ts';
 
 /** A fetch starts only while the queue is below all three, so one batch can overshoot `bytes` and `records`. */

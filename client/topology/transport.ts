@@ -2,7 +2,7 @@ import { THRIFT_TYPE } from '../../shared/api/routes.ts';
 import type { Transport } from '../../shared/thrift/service.ts';
 import { asBuffer } from '../../shared/wire/bytes.ts';
 import type { Client } from '../client.ts';
-import { HOST } from '../group/member.ts';
+import { HOST } from '../host.ts';
 
 /** Sends each Thrift message once, since a second try could append a chunk twice. */
 export function nimbusTransport(client: Client): Transport {

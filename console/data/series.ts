@@ -28,5 +28,3 @@ export function ratesOf(counter: Series): Series {
 }
 
 export const latest = (series: Series): number | undefined => series.at(-1)?.value;
-
-export const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);

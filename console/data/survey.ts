@@ -1,8 +1,9 @@
 import type { BrokerInfo, TransactionInfo } from '../../shared/api/models.ts';
 import { hasCode } from '../../shared/errors.ts';
+import { sum } from '../../shared/sum.ts';
 import { CALLS_AT_ONCE, type Call } from './call.ts';
 import { type GroupReading, Readings, type Snapshot, type TopicReading } from './readings.ts';
-import { latest, ratesOf, type Series, sum, withPoint } from './series.ts';
+import { latest, ratesOf, type Series, withPoint } from './series.ts';
 
 export const CALLS_PER_REFRESH = 45;
 

@@ -1,10 +1,10 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useMemo, useState } from 'preact/hooks';
 import type { JsonMessage } from '../../shared/api/models.ts';
+import { sum } from '../../shared/sum.ts';
 import { SECOND_MS } from '../../shared/time.ts';
 import type { Range } from '../data/scan.ts';
 import { liveTail, type Search, searchKey, searchQueues } from '../data/search.ts';
-import { sum } from '../data/series.ts';
 import { numberText } from '../format.ts';
 import { CONTENT_COLUMNS, Content } from '../parts/content.tsx';
 import { Field, Form, useFields } from '../parts/form.tsx';

@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { BrokerInfo } from '../../shared/api/models.ts';
+import { sum } from '../../shared/sum.ts';
 import type { GroupReading, Snapshot, TopicReading } from '../data/readings.ts';
-import { latest, ratesOf, sum } from '../data/series.ts';
+import { latest, ratesOf } from '../data/series.ts';
 import { Survey } from '../data/survey.ts';
 import { fromNow, groupText, nameText, numberText } from '../format.ts';
 import { Field, Form } from '../parts/form.tsx';

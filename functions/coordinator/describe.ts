@@ -11,18 +11,17 @@ import { laneKey } from '../../shared/ledger/lane-key.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import { queueOfKey } from '../../shared/message.ts';
 import { settleAll } from '../../shared/settle.ts';
+import { sum } from '../../shared/sum.ts';
 import { toIsoTime } from '../../shared/time.ts';
 import { membersOf } from '../groups/assignor.ts';
 import type { Offsets } from '../groups/brokers.ts';
+import { lagOf } from '../groups/lag.ts';
+import { holdOf, type LedgerInUse, ledgersInUse } from '../groups/ownership.ts';
 import { type Group, queuesOf } from '../groups/records.ts';
 import type { GroupStore } from '../groups/store.ts';
 import { advanceGroup } from './evictions.ts';
-import { lagOf } from './lag.ts';
 import { summarize } from './lifecycle.ts';
-import { holdOf, type LedgerInUse, ledgersInUse } from './ownership.ts';
 import { protocolOf } from './sessions.ts';
-
-const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 
 export async function describeGroup(
   store: GroupStore,

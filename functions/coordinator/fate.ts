@@ -1,11 +1,11 @@
 import type { MessageFate } from '../../shared/api/group-models.ts';
 import { compileFilter } from '../../shared/selectors/index.ts';
 import { settleAll } from '../../shared/settle.ts';
+import { isUnfinished, lowestUnfinished } from '../groups/lag.ts';
+import { ledgersInUse } from '../groups/ownership.ts';
 import { type Group, termsOf } from '../groups/records.ts';
 import type { GroupStore } from '../groups/store.ts';
 import { findPending } from './describe.ts';
-import { isUnfinished, lowestUnfinished } from './lag.ts';
-import { ledgersInUse } from './ownership.ts';
 
 /** What a group has done with a message, worked out from its ledger, since nothing is stored for each message. */
 export async function fateOf(store: GroupStore, group: Group, id: string): Promise<MessageFate> {

@@ -3,11 +3,11 @@ import type { Order, PendingMessage } from '../../shared/api/group-models.ts';
 import { ContrailError } from '../../shared/errors.ts';
 import { editLedger } from '../groups/edit.ts';
 import { nudge } from '../groups/nudge.ts';
+import { ledgersInUse } from '../groups/ownership.ts';
 import type { Group } from '../groups/records.ts';
 import type { GroupStore } from '../groups/store.ts';
 import { findPending } from './describe.ts';
 import { advanceGroup } from './evictions.ts';
-import { ledgersInUse } from './ownership.ts';
 
 /** Members get them with every heartbeat, so only a script could outrun this many. */
 const KEPT_ORDERS = 100;

@@ -3,10 +3,10 @@ import type { LedgerState } from '../../shared/api/group-models.ts';
 import { settleAll } from '../../shared/settle.ts';
 import { bury } from '../groups/bury.ts';
 import { currentLedger, ledgerKey, newLedger } from '../groups/ledgers.ts';
+import { holdOf } from '../groups/ownership.ts';
 import type { Group } from '../groups/records.ts';
 import type { GroupStore } from '../groups/store.ts';
 import { contend } from '../platform/contend.ts';
-import { holdOf } from './ownership.ts';
 import { leaseLost } from './sessions.ts';
 
 /** A new owner writes its epoch into the ledger and starts from what it replaced. From then on no earlier one can write. */

@@ -7,10 +7,10 @@ import type { Item, Track } from '../../shared/ledger/track.ts';
 import { LIMITS, REPLY_ROOM } from '../../shared/limits.ts';
 import { parseDurationWithin, SECOND_MS } from '../../shared/time.ts';
 import { editLedger } from '../groups/edit.ts';
+import { ledgersInUse } from '../groups/ownership.ts';
 import type { Group } from '../groups/records.ts';
 import { type GroupStore, readTrack } from '../groups/store.ts';
 import { advanceGroup } from './evictions.ts';
-import { ledgersInUse } from './ownership.ts';
 import { formatReceipt } from './receipts.ts';
 import { checkWay } from './targets.ts';
 

@@ -1,12 +1,12 @@
 import type { Body } from '../../shared/api/contracts.ts';
 import type { SeekResult } from '../../shared/api/group-models.ts';
 import { settleAll } from '../../shared/settle.ts';
+import { lowestUnfinished } from '../groups/lag.ts';
 import { nudge } from '../groups/nudge.ts';
+import { ledgersInUse } from '../groups/ownership.ts';
 import { formatOffsets, resolvePosition } from '../groups/positions.ts';
 import type { Group } from '../groups/records.ts';
 import type { GroupStore } from '../groups/store.ts';
-import { lowestUnfinished } from './lag.ts';
-import { ledgersInUse } from './ownership.ts';
 
 export async function seekGroup(
   store: GroupStore,

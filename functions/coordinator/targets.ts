@@ -2,9 +2,9 @@ import { ContrailError } from '../../shared/errors.ts';
 import { MEMBER_LEASE } from '../../shared/ledger/ledger.ts';
 import { membersOf } from '../groups/assignor.ts';
 import { isClaimed } from '../groups/claim.ts';
+import { ledgersInUse } from '../groups/ownership.ts';
 import type { Group } from '../groups/records.ts';
 import type { GroupStore } from '../groups/store.ts';
-import { ledgersInUse } from './ownership.ts';
 
 export type Way = 'members' | 'receive' | 'target';
 

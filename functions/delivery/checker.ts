@@ -4,7 +4,7 @@ import { settleAll } from '../../shared/settle.ts';
 import { parseDuration } from '../../shared/time.ts';
 import type { GroupStore } from '../groups/store.ts';
 import type { Subscription } from '../groups/subscriptions.ts';
-import type { CallUser } from './callee.ts';
+import type { CallUser } from '../platform/callee.ts';
 
 /** Puts a producer group's due checks to its function. Gives the time until more may be due. */
 export async function runChecks(

@@ -1,6 +1,6 @@
 import type { Rules } from '../../shared/ledger/ledger.ts';
 import { SECOND_MS } from '../../shared/time.ts';
-import type { Invocation } from './callee.ts';
+import type { Invocation } from '../platform/callee.ts';
 import type { QueueWork } from './queue-work.ts';
 
 /** After this, a batch goes as it is, so that a long search through filtered messages does not put off saving. */

@@ -5,12 +5,12 @@ import { LIMITS } from '../../shared/limits.ts';
 import type { LedgerRecord } from '../groups/ledgers.ts';
 import type { Group } from '../groups/records.ts';
 import type { GroupStore } from '../groups/store.ts';
+import type { Invocation } from '../platform/callee.ts';
 import type { TopicRecords } from '../registry/topics.ts';
 import type { Component } from '../topologies/component.ts';
 import { bundleKeyOf, type Objects } from '../topologies/objects.ts';
 import type { BatchResult, Bundle, RunnerEvent } from '../topologies/runner-protocol.ts';
 import { TaskFiles } from '../topologies/task-files.ts';
-import type { Invocation } from './callee.ts';
 import { type Call, type Courier, SEARCH_MS } from './courier.ts';
 import { QueueWork } from './queue-work.ts';
 import { readRunnerAnswer } from './runner-answer.ts';
@@ -110,7 +110,7 @@ export class Executors implements Courier {
     if (invocation.outcome === 'throttled') return [];
     // A crash says nothing of which tuple caused it. No attempt is counted, and going one by one will tell.
     if (invocation.outcome === 'failed') record.singles = sent > 1 ? sent : 0;
-    if (invocation.outcome === 'failed' && sent === 1) return [invocation.error];
+    if (invocation.outcome === 'failed' && sent === 1) return [{ error: invocation.error }];
     task.report(messageOf(invocation.error));
     return [];
   }

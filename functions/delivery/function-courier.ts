@@ -4,9 +4,9 @@ import { parseDuration } from '../../shared/time.ts';
 import type { LedgerRecord } from '../groups/ledgers.ts';
 import type { Group } from '../groups/records.ts';
 import type { GroupStore } from '../groups/store.ts';
+import type { CallUser, Invocation } from '../platform/callee.ts';
 import { type Result, readAnswer } from './answer.ts';
 import { Batcher } from './batcher.ts';
-import type { CallUser, Invocation } from './callee.ts';
 import type { Courier } from './courier.ts';
 import { QueueWork } from './queue-work.ts';
 

@@ -1,6 +1,6 @@
 import { groupEnvironment } from '../groups/environment.ts';
+import { lambdaCallUser } from '../platform/callee.ts';
 import { setting, withRequestIds } from '../platform/environment.ts';
-import { lambdaCallUser } from './callee.ts';
 import { createDelivery } from './delivery.ts';
 
 const resources = groupEnvironment('delivery');

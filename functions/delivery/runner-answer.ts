@@ -1,12 +1,14 @@
 import * as z from 'zod';
+import type { Invocation } from '../platform/callee.ts';
 import type { Component } from '../topologies/component.ts';
 import type { BatchResult } from '../topologies/runner-protocol.ts';
-import type { Invocation } from './callee.ts';
 
 const Unloadable = z.object({ unloadable: z.string() });
 
+const Failed = z.object({ error: z.string(), delayMs: z.int().min(0).optional(), giveUp: z.boolean().optional() });
+
 const Result = z.object({
-  outcomes: z.array(z.union([z.number(), z.string(), z.null()])).min(1),
+  outcomes: z.array(z.union([z.number(), Failed, z.null()])).min(1),
   emits: z.array(z.tuple([z.int().min(0), z.string(), z.array(z.string().nullable())])),
   state: z.array(z.tuple([z.string(), z.string().nullable()])),
 }) satisfies z.ZodType<BatchResult>;

@@ -1,6 +1,7 @@
 import { fitting } from '../../shared/fitting.ts';
 import { toJsonMessage } from '../../shared/json-form.ts';
 import type { Rules, TrackLane } from '../../shared/ledger/ledger.ts';
+import type { Failure } from '../../shared/ledger/retry.ts';
 import type { Item } from '../../shared/ledger/track.ts';
 import { REPLY_ROOM } from '../../shared/limits.ts';
 import { type Component, tagOf } from '../topologies/component.ts';
@@ -51,14 +52,14 @@ export class TupleBatch {
 
   /** Gives each lane back, less the tuples that ran. */
   settle(outcomes: BatchResult['outcomes'], rules: Rules, nowMs: number): void {
-    const verdicts = this.#lanes.map((): { done: number; error?: string } => ({ done: 0 }));
+    const verdicts = this.#lanes.map((): { done: number; failure?: Failure } => ({ done: 0 }));
     for (const [index, { input, lane }] of this.tuples.entries()) {
       const outcome = outcomes[index];
       const verdict = verdicts[lane] as (typeof verdicts)[number];
       const counts: InputCounts | undefined = this.#task.record.inputs[input];
-      if (typeof outcome === 'string') {
-        verdict.error = outcome;
-        this.#task.report(outcome);
+      if (outcome && typeof outcome === 'object') {
+        verdict.failure = outcome;
+        this.#task.report(outcome.error);
         if (counts) counts.failed++;
       } else if (typeof outcome === 'number' && counts) {
         verdict.done++;
@@ -67,13 +68,13 @@ export class TupleBatch {
         counts.latencyMs += Math.max(nowMs - (this.#candidates[index] as Candidate).message.storedAt.getTime(), 0);
       }
     }
-    for (const [index, { done, error }] of verdicts.entries()) {
+    for (const [index, { done, failure }] of verdicts.entries()) {
       const { track, lane } = this.#lanes[index] as TrackLane;
       if (done > 0) track.finish(Object.assign(lane, { taken: done }));
       else track.release(lane);
-      if (error !== undefined) {
+      if (failure) {
         track.take(lane, 1, nowMs);
-        this.#work.ledger.fail({ track, lane }, { error }, rules, nowMs);
+        this.#work.ledger.fail({ track, lane }, failure, rules, nowMs);
       }
     }
   }

@@ -1,9 +1,9 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { LedgerState, Progress } from '../../shared/api/group-models.ts';
 import { settleAll } from '../../shared/settle.ts';
-import { lagOf } from '../coordinator/lag.ts';
-import { type LedgerInUse, ledgersInUse } from '../coordinator/ownership.ts';
 import type { Offsets } from '../groups/brokers.ts';
+import { lagOf } from '../groups/lag.ts';
+import { type LedgerInUse, ledgersInUse } from '../groups/ownership.ts';
 import type { Group } from '../groups/records.ts';
 import type { GroupStore } from '../groups/store.ts';
 import { everyItem } from './every-item.ts';

@@ -1,5 +1,5 @@
-import { lambdaCallUser } from '../delivery/callee.ts';
 import { groupEnvironment } from '../groups/environment.ts';
+import { lambdaCallUser } from '../platform/callee.ts';
 import { setting, withRequestIds } from '../platform/environment.ts';
 import { createNimbus } from './service.ts';
 

@@ -1,5 +1,5 @@
-import type { CallUser } from '../delivery/callee.ts';
 import { type GroupResources, type GroupStore, openGroupStore } from '../groups/store.ts';
+import type { CallUser } from '../platform/callee.ts';
 import { TopicRecords } from '../registry/topics.ts';
 import { Objects } from '../topologies/objects.ts';
 import { TopologyRecords } from './records.ts';

@@ -1,5 +1,6 @@
 import type { ExecutorStats } from '../../shared/nimbus/summaries.ts';
 import type { GlobalStreamId } from '../../shared/nimbus/topology.ts';
+import { sum } from '../../shared/sum.ts';
 import { ALL_TIME, DEFAULT_STREAM } from '../../shared/topology/conf.ts';
 import type { Component, Stream } from '../topologies/component.ts';
 import type { InputCounts, TaskRecord } from '../topologies/task-record.ts';
@@ -7,7 +8,6 @@ import type { InputCounts, TaskRecord } from '../topologies/task-record.ts';
 type Total = (name: keyof InputCounts) => number;
 
 const allTime = <T>(value: T): Map<string, T> => new Map([[ALL_TIME, value]]);
-const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 
 const acked = (total: Total): bigint => BigInt(total('acked'));
 const failed = (total: Total): bigint => BigInt(total('failed'));

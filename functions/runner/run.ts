@@ -1,6 +1,6 @@
-import { messageOf } from '../../shared/errors.ts';
 import { fromJsonMessage } from '../../shared/json-form.ts';
 import { clipError } from '../../shared/ledger/retry.ts';
+import { toFailure } from '../../shared/ledger/verdicts.ts';
 import { LIMITS, REPLY_ROOM } from '../../shared/limits.ts';
 import { SECOND_MS } from '../../shared/time.ts';
 import type { Context, Tuple } from '../../shared/topology/component.ts';
@@ -48,7 +48,8 @@ export async function runBatch(
       }
     } catch (error) {
       failedLanes.add(tuple.lane);
-      outcomes.push(clipError(messageOf(error)));
+      const { error: reason, delayMs, giveUp } = toFailure(error, false);
+      outcomes.push({ error: clipError(reason), delayMs, giveUp });
       continue;
     } finally {
       effects.end();

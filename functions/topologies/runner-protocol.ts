@@ -1,5 +1,7 @@
 // What is sent to the runner, and what it answers. Values and states cross as JSON text, which only the runner parses.
+
 import type { JsonMessage } from '../../shared/api/models.ts';
+import type { Failure } from '../../shared/ledger/retry.ts';
 import type { Component } from './component.ts';
 
 /** The runner has no rights of its own, so it is handed a signed link. */
@@ -38,8 +40,8 @@ export interface RunnerEvent {
 export type Emitted = [stream: number, values: string, keys: (string | null)[]];
 
 export interface BatchResult {
-  /** For each tuple until the runner stopped: the milliseconds that it took, its error, or null if it was not run. */
-  outcomes: (number | string | null)[];
+  /** For each tuple until the runner stopped: the milliseconds that it took, its failure, or null if it was not run. */
+  outcomes: (number | Failure | null)[];
   emits: Emitted[];
   /** Null for a value that was cleared. */
   state: [key: string, value: string | null][];

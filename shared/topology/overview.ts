@@ -1,5 +1,6 @@
 import type { ErrorInfo, ExecutorStats, TopologyInfo } from '../nimbus/summaries.ts';
 import type { Grouping, StormTopology } from '../nimbus/topology.ts';
+import { sum } from '../sum.ts';
 import { ALL_TIME, CONF } from './conf.ts';
 
 /** One component, with the figures of its executors added up. */
@@ -51,7 +52,6 @@ export function overviewOf({ spouts, bolts }: StormTopology, info: TopologyInfo)
 type Figures = Record<'acked' | 'failed' | 'emitted' | 'waitedMs', number>;
 type Windows = Map<string, Iterable<[unknown, number | bigint]>> | undefined;
 
-const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 const valuesIn = (windows: Windows): number[] => Array.from(windows?.get(ALL_TIME) ?? [], ([, value]) => Number(value));
 
 function figuresOf({ emitted, specific: { spout, bolt } }: ExecutorStats): Figures {

@@ -3,7 +3,7 @@ import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { forwarder } from '../../cli/console/forward.ts';
-import { HOST } from '../../client/group/member.ts';
+import { HOST } from '../../client/host.ts';
 import { createClient } from '../../client/index.ts';
 import { listenOnLoopback } from '../../local/loopback-server.ts';
 import { LIMITS } from '../../shared/limits.ts';

@@ -39,3 +39,15 @@ test('purge shows the count, needs confirming, and deletes only the selected one
   expect((await dlq('purge', ['--key', 'k', '--yes'])).stderr).toContain('deletes 2 dead letters');
   expect((await dlq('list', ['--raw'])).stdout).toBe('a\n');
 });
+
+test('purge deletes nothing if more messages died while it asked', async () => {
+  const { name, group } = await withDeadLetters(keyed('a'));
+  const purge = cli.start(['dlq', 'purge', name, 'g'], { terminal: true });
+  await expect.poll(() => purge.printed().stderr).toContain('Go ahead?');
+  await cli.client().topic(name).publish('b');
+  join(group, () => Promise.reject(new Error('No')));
+  await expect.poll(async () => (await group.describe()).deadLetters).toBe(2);
+  purge.stdin.end('y\n');
+  expect(await purge.done).toMatchObject({ code: 1, stderr: expect.stringContaining('Nothing was deleted') });
+  expect((await group.describe()).deadLetters).toBe(2);
+});

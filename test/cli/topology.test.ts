@@ -12,7 +12,7 @@ const cli = useCli();
 
 function jobFile(source, name = 'job.ts') {
   const path = join(scratchFolder(), name);
-  writeFileSync(path, `import { bolt, spout, stream } from 'contrail-mq/topology';\n${source}`);
+  writeFileSync(path, `import { bolt, GiveUp, spout, stream } from 'contrail-mq/topology';\n${source}`);
   return path;
 }
 
@@ -101,8 +101,8 @@ test('a topology is submitted, steered, described and killed', async () => {
     setInterval(() => {}, 1000);
     __dirname.length;
     export const feed = spout({ topic: '${topic}', codec: 'text', streams: { notes } }, ({ body }, { emit }) => emit('notes', { text: body }));
-    export const sink = bolt({ inputs: [notes.shuffle()], tasks: 2, maxAttempts: 1, timeout: '1m' }, ({ values }, { conf }) => {
-      throw new Error(conf.reason + values.text);
+    export const sink = bolt({ inputs: [notes.shuffle()], tasks: 2, maxAttempts: 9, backoff: ['1h'], timeout: '1m' }, ({ values }, { conf }) => {
+      throw new GiveUp(conf.reason + values.text);
     });
     export const unrelated = 1;`);
   const run = async (...args) => (await cli.run(['topology', ...args])).stdout;

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { GiveUp, RetryAfter } from '../../client/topology/index.ts';
 import { runBatch } from '../../functions/runner/run.ts';
 import { LIMITS, MIB } from '../../shared/limits.ts';
 
@@ -31,6 +32,7 @@ function run(handle, keys, more = {}) {
 }
 
 const took = expect.any(Number);
+const failure = (reason) => ({ error: expect.stringContaining(reason), giveUp: false });
 
 test('a call gets its tuple, its task, the conf and its own state', async () => {
   const seen = [];
@@ -64,7 +66,7 @@ test('a call that throws has no effect, and holds back only the rest of its key'
     if (n === 2) throw new Error('No');
   };
   expect(await run(handle, ['a', 'b', 'a', 'a', 'b'])).toEqual({
-    outcomes: [took, took, 'No', null, took],
+    outcomes: [took, took, failure('No'), null, took],
     emits: [0, 1, 4].map((n) => [0, `{"n":${n}}`, [`[${n}]`, null]]),
     state: [
       ['a', '0'],
@@ -97,7 +99,7 @@ test.each([
   [({ state }) => state.set('x'.repeat(LIMITS.topology.stateValueBytes)), 'A state is'],
 ])('%s fails its tuple, with the reason', async (act, reason) => {
   expect(await run((_, context) => act(context), ['a'])).toEqual({
-    outcomes: [expect.stringContaining(reason)],
+    outcomes: [failure(reason)],
     emits: [],
     state: [],
   });
@@ -115,7 +117,7 @@ test('a key too long for a message is a digest, and equal values still meet', as
 test('a full state refuses to grow, and may still shrink', async () => {
   const handle = ({ values: { key } }, { state }) => (key === 'old' ? state.clear() : state.set(1));
   const { outcomes } = await run(handle, ['new', 'old', 'newer'], { state: [['old', '"12345678"']], stateRoom: 0 });
-  expect(outcomes).toEqual([expect.stringContaining('state has reached its limit'), took, took]);
+  expect(outcomes).toEqual([failure('state has reached its limit'), took, took]);
 });
 
 test("a batch ends before its answer outgrows Lambda's limit, with no trace of the tuple that did not fit", async () => {
@@ -142,4 +144,12 @@ test('an emit after its call has ended is logged, and reaches no other tuple', a
   const { emits, outcomes } = await run((_, { emit }) => (first ??= emit)({ n: 1 }), ['a', 'b']);
   expect([emits.length, outcomes]).toEqual([1, [took, took]]);
   expect(log.mock.calls).toMatchObject([[{ message: expect.stringContaining('its call has ended') }]]);
+});
+
+test('a call can ask for its own wait, or give up', async () => {
+  const handle = ({ values: { n } }) => Promise.reject(n === 0 ? new RetryAfter('1m') : new GiveUp('Never'));
+  expect((await run(handle, ['a', 'b'])).outcomes).toMatchObject([
+    { delayMs: 60_000 },
+    { error: 'Never', giveUp: true },
+  ]);
 });

@@ -1,7 +1,7 @@
 import { InvokeCommand, LambdaClient, LambdaServiceException } from '@aws-sdk/client-lambda';
 import { messageOf } from '../../shared/errors.ts';
 import { MINUTE_MS, SECOND_MS } from '../../shared/time.ts';
-import { clientConfig, isThrottle } from '../platform/aws.ts';
+import { clientConfig, isThrottle } from './aws.ts';
 
 /** What Lambda may add to a function's own time limit, for a cold start and the network. */
 export const INVOKE_SLACK_MS = 15 * SECOND_MS;

@@ -1,7 +1,7 @@
 import type { LedgerState } from '../../shared/api/group-models.ts';
-import { currentLedger, type LedgerName } from '../groups/ledgers.ts';
-import { type Group, queuesOf } from '../groups/records.ts';
-import type { GroupStore } from '../groups/store.ts';
+import { currentLedger, type LedgerName } from './ledgers.ts';
+import { type Group, queuesOf } from './records.ts';
+import type { GroupStore } from './store.ts';
 
 export interface Hold extends LedgerName {
   epoch: number;

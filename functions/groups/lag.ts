@@ -1,8 +1,8 @@
 import type { LedgerState, Progress, QueueProgress } from '../../shared/api/group-models.ts';
 import { laneKey } from '../../shared/ledger/lane-key.ts';
-import type { Offsets } from '../groups/brokers.ts';
-import type { Group } from '../groups/records.ts';
-import { type GroupStore, readTrack } from '../groups/store.ts';
+import type { Offsets } from './brokers.ts';
+import type { Group } from './records.ts';
+import { type GroupStore, readTrack } from './store.ts';
 
 /** How far to look for the oldest message of a key whose entry says only where to start. */
 const SEARCH_MESSAGES = 1000;

@@ -1,6 +1,6 @@
-import { messageOf } from '../../shared/errors.ts';
-import type { Failure } from '../../shared/ledger/retry.ts';
-import { parseDurationWithin } from '../../shared/time.ts';
+import { messageOf } from '../errors.ts';
+import { parseDurationWithin } from '../time.ts';
+import type { Failure } from './retry.ts';
 
 /** Thrown by a handler: the attempt counts, and the next comes after `delay` in place of the group's back-off. */
 export class RetryAfter extends Error {
@@ -22,7 +22,9 @@ export class GiveUp extends Error {
   }
 }
 
+/** Goes by the error's name, because a topology's bundle has its own copy of these classes. */
 export function toFailure(thrown: unknown, inBatch: boolean): Failure {
-  const delayMs = thrown instanceof RetryAfter ? thrown.delayMs : undefined;
-  return { error: messageOf(thrown), delayMs, giveUp: thrown instanceof GiveUp, inBatch };
+  const name = thrown instanceof Error ? thrown.name : undefined;
+  const delayMs = name === 'RetryAfter' ? (thrown as RetryAfter).delayMs : undefined;
+  return { error: messageOf(thrown), delayMs, giveUp: name === 'GiveUp', inBatch };
 }

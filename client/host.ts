@@ -1,0 +1,11 @@
+import type { Api } from './http/api.ts';
+
+/** The parts of a client that the package's other entry points use. */
+export interface Host {
+  api: Api;
+  /** Aborts when the client begins to close, which then waits for `members`. */
+  closing: AbortSignal;
+  members: Set<Promise<void>>;
+}
+
+export const HOST = Symbol('host');
