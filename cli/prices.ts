@@ -19,6 +19,7 @@ const PRICES = {
   kinesisShardHours: 0.015,
   kinesisPayloadUnits: perMillion(0.014),
   sqsRequests: perMillion(0.4),
+  logGb: 0.5,
 } as const;
 
 export type Meter = keyof typeof PRICES;

@@ -10,6 +10,8 @@ export type ClientEvent =
   | { type: 'stalled'; topic: string; error: ContrailError }
   /** A follower lost Kinesis and polls the log (`active`), or has Kinesis again. No message is lost either way. */
   | { type: 'fallback'; topic: string; active: boolean; reason: string }
+  /** A follower could not get a large request from S3, and reads those through the API for a minute. Nothing is lost. */
+  | { type: 'download-failed'; topic: string; error: unknown }
   /** A checker threw, or its answer did not get through. The transaction will be checked again. */
   | { type: 'check-failed'; topic: string; id: string; error: unknown }
   | (MemberEvent & { topic: string; group: string });
@@ -33,6 +35,8 @@ export function describeEvent(event: ClientEvent): string {
       return `Retention took offsets ${event.offset} to ${event.offset + event.count - 1} of ${event.topic}, queue ${event.queue}`;
     case 'stalled':
       return `Stalled on ${event.topic}, and still trying: ${event.error.message}`;
+    case 'download-failed':
+      return `Reading ${event.topic} through the API in place of S3 for a minute, which costs more: ${messageOf(event.error)}`;
     case 'check-failed':
       return `The check of transaction ${event.id} of ${event.topic} failed: ${messageOf(event.error)}`;
     case 'ready':

@@ -23,10 +23,20 @@ class LazyContext implements HandlerContext {
     return context.#controller;
   }
 
-  get signal(): AbortSignal {
-    return LazyContext.controllerOf(this).signal;
+  /** An own property, so that a copy of the context has it too. */
+  declare readonly signal: AbortSignal;
+
+  constructor() {
+    Object.defineProperty(this, 'signal', LAZY_SIGNAL);
   }
 }
+
+const LAZY_SIGNAL = {
+  enumerable: true,
+  get(this: LazyContext): AbortSignal {
+    return LazyContext.controllerOf(this).signal;
+  },
+};
 
 /** One call of the user's handler. */
 export class Call {

@@ -16,6 +16,8 @@ export const noPacing: Pacing = () => 0;
 const TOP_RATE = 4.8;
 const BOTTOM_RATE = 0.2;
 const RATE_KEPT_ON_THROTTLE = 0.7;
+/** Further throttles in a row are one block, such as the 5 s after a large read, and say no more of the other readers. */
+const CUTS_IN_A_ROW = 2;
 const RATE_GAIN_PER_SECOND = 0.05;
 const JITTER = 0.2;
 
@@ -27,9 +29,11 @@ const JITTER = 0.2;
 export function kinesisPacing({ idleMs = SECOND_MS }: { idleMs?: number } = {}): Pacing {
   checkCount('idleMs', idleMs, 0, 60 * SECOND_MS);
   let rate = TOP_RATE;
+  let throttles = 0;
   return (call, random) => {
+    throttles = call.outcome === 'throttled' ? throttles + 1 : 0;
     if (call.outcome === 'throttled') {
-      rate = Math.max(rate * RATE_KEPT_ON_THROTTLE, BOTTOM_RATE);
+      if (throttles <= CUTS_IN_A_ROW) rate = Math.max(rate * RATE_KEPT_ON_THROTTLE, BOTTOM_RATE);
       // It has lost its turn already. Were it to wait at the lower rate too, a few throttles would starve it.
       return Math.ceil((SECOND_MS / TOP_RATE) * (1 + random));
     }

@@ -1,11 +1,12 @@
-import type { Runtime } from '../../shared/runtime.ts';
 import { MINUTE_MS, SECOND_MS } from '../../shared/time.ts';
 import type { BatchSize, Link } from '../../shared/wire/announcement.ts';
 import { parseBatch } from '../../shared/wire/batch.ts';
 import type { Frame, FullFrame } from '../../shared/wire/frame.ts';
 import { Scope } from '../signals.ts';
+import type { TopicLink } from './link.ts';
 import type { QueueSource } from './queue-source.ts';
 
+const PARTIAL_CONTENT = 206;
 const DOWNLOAD_MS = 3 * SECOND_MS;
 /** After a failure. A network that swallows calls to S3 must not hold up every batch. */
 const REST_MS = MINUTE_MS;
@@ -22,18 +23,18 @@ interface Wanted extends BatchSize {
  */
 export class Downloads {
   readonly #sources: ReadonlyMap<number, QueueSource>;
-  readonly #runtime: Runtime;
+  readonly #link: TopicLink;
   readonly #signal: AbortSignal;
   #restsUntil = 0;
 
-  constructor(sources: ReadonlyMap<number, QueueSource>, runtime: Runtime, signal: AbortSignal) {
+  constructor(link: TopicLink, sources: ReadonlyMap<number, QueueSource>, signal: AbortSignal) {
     this.#sources = sources;
-    this.#runtime = runtime;
+    this.#link = link;
     this.#signal = signal;
   }
 
   follow({ url, sizes }: Link, frames: readonly Frame[]): void {
-    const resting = this.#runtime.now() < this.#restsUntil;
+    const resting = this.#isResting();
     const wanted: Wanted[] = [];
     let end = 0;
     for (const [index, frame] of frames.entries()) {
@@ -50,6 +51,10 @@ export class Downloads {
     }
   }
 
+  #isResting(): boolean {
+    return this.#link.api.runtime.now() < this.#restsUntil;
+  }
+
   /** Gives none if it fails. */
   async #download(url: string, wanted: readonly Wanted[]): Promise<FullFrame[]> {
     const from = Math.min(...wanted.map(({ start }) => start));
@@ -59,13 +64,17 @@ export class Downloads {
     try {
       const reply = await fetch(url, { headers: { range: `bytes=${from}-${to - 1}` }, signal: scope.signal });
       const bytes = await reply.arrayBuffer();
-      // A refusal fails the checksum. Each batch is a copy, or a queue that is paused would hold the others' memory.
+      // The whole object, from a proxy that drops the range, would put another queue's batch in this one's place.
+      if (reply.status !== PARTIAL_CONTENT) throw new Error(`S3 answered HTTP ${reply.status}`);
+      // Each batch is a copy, or a queue that is paused would hold the others' memory.
       return wanted.map(({ frame, start, length }) => ({
         ...frame,
         batch: parseBatch(Buffer.from(bytes.slice(start - from, start - from + length))),
       }));
-    } catch {
-      this.#restsUntil = this.#runtime.now() + REST_MS;
+    } catch (error) {
+      if (!this.#signal.aborted && !this.#isResting())
+        this.#link.emit({ type: 'download-failed', topic: this.#link.topic, error });
+      this.#restsUntil = this.#link.api.runtime.now() + REST_MS;
       return [];
     } finally {
       clearTimeout(timer);

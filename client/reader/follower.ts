@@ -32,7 +32,7 @@ export class Follower {
     this.#link = link;
     this.#sources = sources;
     this.#signal = signal;
-    this.#downloads = new Downloads(sources, link.api.runtime, signal);
+    this.#downloads = new Downloads(link, sources, signal);
   }
 
   /** Runs until the signal aborts or the topic can no longer be read, and then rejects. */

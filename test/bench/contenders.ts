@@ -53,11 +53,16 @@ export async function nats(servers) {
       await manager.streams.add({ name, subjects: [`${name}.*`], storage: 'file' });
       const publish = ({ key, body }) => client.publish(`${name}.${key}`, body);
       async function consume(ack_policy, see) {
-        await manager.consumers.add(name, { durable_name: ack_policy, ack_policy });
+        await manager.consumers.add(name, {
+          durable_name: ack_policy,
+          ack_policy,
+          ...(ack_policy === 'all' && { max_ack_pending: -1 }),
+        });
         const consumer = await client.consumers.get(name, ack_policy);
         for await (const message of await consumer.consume({ max_messages: IN_FLIGHT })) {
           const isLast = see(message.subject.slice(name.length + 1), message.data);
-          if (ack_policy === 'explicit') isLast ? await message.ackAck() : message.ack();
+          if (ack_policy === 'all' && isLast) await message.ackAck();
+          else if (ack_policy === 'all' && message.seq % IN_FLIGHT === 0) message.ack();
           if (isLast) break;
         }
         return consumer.info();
@@ -67,7 +72,7 @@ export async function nats(servers) {
         publishAll: (messages) => inFlight(messages, IN_FLIGHT, publish),
         readAll: (see) => consume('none', see),
         async consumeAll(see) {
-          const { num_pending, num_ack_pending } = await consume('explicit', see);
+          const { num_pending, num_ack_pending } = await consume('all', see);
           return num_pending + num_ack_pending;
         },
       };

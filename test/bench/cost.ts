@@ -54,6 +54,11 @@ async function usageOf(run, workload) {
   }
 }
 
+/** Lambda writes three lines of its own for each invocation, and the gateway an access line for each request. */
+const logsOf = ({ lambdaInvocations = 0, apiRequests = 0 }) => ({
+  logGb: (lambdaInvocations * 350 + apiRequests * 300) / 2 ** 30,
+});
+
 const dollars = (amount) => (amount < 100 ? amount.toFixed(2) : Math.round(amount).toLocaleString('en-US'));
 
 const idle = total(STANDING, await usageOf(schedules));
@@ -67,6 +72,7 @@ printTable(
   ['US$ a month', ...names],
   [
     ['**Contrail**', ...usages.map((usage) => `**${dollars(priceOf(usage))}**`)],
+    ['Its logs, on top', ...usages.map((usage) => dollars(priceOf(logsOf(usage))))],
     ...Object.entries(RIVALS).map(([name, price]) => [name, ...WORKLOADS.map((workload) => dollars(price(workload)))]),
   ],
 );

@@ -162,11 +162,13 @@ describe('a follower', () => {
     test.each([
       ['cannot be reached', () => Promise.reject(new TypeError('fetch failed'))],
       ['refuses', async () => new Response('<Error/>', { status: 403 })],
+      ['ignores the range', async (forward) => new Response(await (await forward()).arrayBuffer())],
     ])('reads the log, and leaves S3 alone for a while, if that %s', async (_how, answer) => {
       const follower = await follow({ queues: 4 });
       const downloads = onDownload(answer);
       await publishTwice(follower);
       expect(downloads).toHaveLength(1);
+      expect(follower.mq.events.filter(({ type }) => type === 'download-failed')).toHaveLength(1);
     });
   });
 

@@ -73,8 +73,14 @@ describe('kinesisPacing', () => {
   it('tries a throttled call again soon, with jitter, and slows those after it down to a floor', () => {
     const pacing = kinesisPacing();
     expect([pacing(throttled, 0), pacing(throttled, 0.5), pacing(behind, 0)]).toEqual([209, 313, 422]);
-    for (const _ of upTo(20)) pacing(throttled, 0);
+    for (const _ of upTo(20)) for (const call of [{ outcome: 'failed' }, throttled]) pacing(call, 0);
     expect(pacing(behind, 0)).toBe(2223);
+  });
+
+  it('slows down no more for a long block than for two throttles', () => {
+    const pacing = kinesisPacing();
+    for (const _ of upTo(20)) pacing(throttled, 0);
+    expect(pacing(behind, 0)).toBe(422);
   });
 
   it('speeds up again in small steps', () => {

@@ -1,0 +1,9 @@
+import { expect, test } from 'vitest';
+import { Call } from '../../../client/group/call.ts';
+
+test("a copy of a handler's context is aborted with it", () => {
+  const call = new Call([]);
+  const copy = { ...call.context };
+  call.abort('Lost');
+  expect(copy.signal.reason).toBe('Lost');
+});
