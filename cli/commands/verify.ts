@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
 import type { Command } from 'commander';
+import { type ClientEvent, describeEvent } from '../../client/events.ts';
 import { createClient } from '../../client/index.ts';
 import { ContrailError } from '../../shared/errors.ts';
 import { counted } from '../../shared/text.ts';
@@ -18,7 +19,7 @@ const LEASES = { heartbeatInterval: '1s', sessionTimeout: '10s' };
 /** A lost wake-up is made up for by the next minute's tick. */
 const PATIENCE_MS = 3 * MINUTE_MS;
 /** A step's own calls, and the reads, heartbeats and commits that go on meanwhile. */
-const REQUESTS_PER_STEP = 8;
+const REQUESTS_PER_STEP = 9;
 const PHASES = { sending: 'Sending', settling: 'Waiting for timers, readers and groups to finish' };
 
 interface VerifyFlags {
@@ -45,6 +46,10 @@ function verify({ messages, seed = randomInt(2 ** 31) }: VerifyFlags, context: C
     requests: steps.length * REQUESTS_PER_STEP,
     bytes: steps.reduce((sum, { firstBytes }) => sum + firstBytes, messages * SMALL_BYTES),
   };
+  // Polling keeps every guarantee, so it is no violation, but it can mean that the caller may not read the stream.
+  const onEvent = (event: ClientEvent): void => {
+    if (event.type === 'fallback') context.note(event, describeEvent(event));
+  };
   return runTrial(context, trial, async (topic, signal) => {
     const history = await runWorkload({
       topic,
@@ -53,7 +58,7 @@ function verify({ messages, seed = randomInt(2 ** 31) }: VerifyFlags, context: C
       signal,
       leases: LEASES,
       patienceMs: PATIENCE_MS,
-      connect: () => createClient({ endpoint, onEvent: () => {} }),
+      connect: () => createClient({ endpoint, onEvent }),
       onPhase: (phase) => context.note({ type: 'phase', phase }, PHASES[phase]),
     });
     if (signal.aborted) throw new ContrailError('ABORTED', 'Interrupted, so nothing was checked');

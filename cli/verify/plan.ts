@@ -3,6 +3,7 @@ import type { Chance } from './chance.ts';
 
 /** Steps start at this pace, whether or not the one before has ended. */
 export const STEP_MS = 100;
+export const QUEUES = 3;
 export const SMALL_BYTES = 32;
 /** Past what the log keeps inline, and what a stream record carries. */
 const LARGE_BYTES = 96 * KIB;
@@ -12,6 +13,7 @@ const MIX = {
   plain: { weight: 3, most: 1 },
   keyed: { weight: 3, most: 20 },
   batch: { weight: 4, most: 640 },
+  crowd: { weight: 1, most: 40 },
   retried: { weight: 2, most: 40 },
   delayed: { weight: 2, most: 10 },
   cancelled: { weight: 2, most: 4 },

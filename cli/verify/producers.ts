@@ -1,9 +1,10 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { ContrailError, type NewMessage, type Receipt, type Topic } from '../../client/index.ts';
 import { hasCode } from '../../shared/errors.ts';
+import { queueOfKey } from '../../shared/message.ts';
 import type { Chance } from './chance.ts';
 import { digestOf, type Ruling, type Sent } from './history.ts';
-import { SMALL_BYTES, type Step, type StepKind } from './plan.ts';
+import { QUEUES, SMALL_BYTES, type Step, type StepKind } from './plan.ts';
 import { readBack } from './readers.ts';
 import type { Stage } from './stage.ts';
 
@@ -40,6 +41,7 @@ export class Sending {
       plain: () => Promise.all(this.#draft('direct', [undefined]).map((draft) => this.#publishAndRead(draft))),
       keyed: () => Promise.all(this.#draft('direct', KEYS).map((draft) => this.#publish([draft]))),
       batch: () => this.#publish(this.#draft('direct')),
+      crowd: () => Promise.all(this.#draft('direct', [undefined]).map((draft) => this.#publishAlone(draft))),
       retried: () => this.#publishTwice(),
       delayed: () => this.#publish(this.#draft('delayed'), { delay: `${this.#chance.between(0, MOST_DELAY_MS)}ms` }),
       cancelled: () => this.#delayAndCancel(),
@@ -66,6 +68,13 @@ export class Sending {
   async #publishAndRead(draft: Draft): Promise<void> {
     await this.#publish([draft]);
     await readBack(this.#stage, this.#topic, draft.sent).catch(this.#noteFailure);
+  }
+
+  /** An idempotency key gets a call a request of its own, and picks its queue. So these all contend for queue 0. */
+  #publishAlone(draft: Draft): Promise<void> {
+    let idempotencyKey = randomUUID();
+    while (queueOfKey(idempotencyKey, QUEUES) !== 0) idempotencyKey = randomUUID();
+    return this.#record([draft], () => this.#topic.publishBatch(contentsOf([draft]), { idempotencyKey }));
   }
 
   /** The second call comes from any producer, as after a restart, and may overlap the first. */

@@ -4,12 +4,12 @@ import { Scope } from '../../client/signals.ts';
 import { settleAll } from '../../shared/settle.ts';
 import { type GroupHistory, type History, promiseOf } from './history.ts';
 import { Members } from './members.ts';
-import { SMALL_BYTES, STEP_KINDS, STEP_MS, type Step } from './plan.ts';
+import { QUEUES, SMALL_BYTES, STEP_KINDS, STEP_MS, type Step } from './plan.ts';
 import { Sending, TAGS } from './producers.ts';
 import { follow, readLog } from './readers.ts';
 import { Stage, type StageOptions } from './stage.ts';
 
-const TOPIC = { queues: 3, retention: '1h' };
+const TOPIC = { queues: QUEUES, retention: '1h' };
 const STEPS_AT_ONCE = 8;
 const RETRIES = { backoff: ['50ms'], rebalanceDelay: '500ms' };
 

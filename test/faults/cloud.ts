@@ -8,6 +8,7 @@ import { LOCAL_STREAM } from '../../local/emulators/index.ts';
 import { ofBroker, tableName } from '../../local/names.ts';
 import { LOCAL_AWS } from '../../shared/loopback.ts';
 import { lambda } from './lambda.ts';
+import { withDeadLinks } from './storage.ts';
 
 export const LEASES = { heartbeatInterval: '750ms', sessionTimeout: '4s' };
 /** A lease allows the coordinator's clocks to differ by a tenth of the session, less a member's tick of 100 ms. */
@@ -25,7 +26,7 @@ export async function startCloud(faults) {
   const kinesis = kinesisClient({ ...LOCAL_AWS, endpoint: deployment.endpoint + local.stream.path });
   const apis = new Map();
   const invoke = (name, event) => apis.get(name)((handler) => handler(event));
-  const shared = { ...local, kinesis, invoke };
+  const shared = { ...local, kinesis, invoke, s3: withDeadLinks(faults, local.s3) };
   apis.set('name-server', lambda(faults, shared, createNameServer, { mostSkewMs: SKEW_MS }));
   apis.set('coordinator', lambda(faults, shared, createCoordinator, { mostSkewMs: COORDINATOR_SKEW_MS }));
 

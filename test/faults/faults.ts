@@ -1,4 +1,4 @@
-import { Wakeup } from '../../client/signals.ts';
+import { aborted, Wakeup } from '../../client/signals.ts';
 import { RunningWork } from '../../local/sequencing.ts';
 
 /** Each of these strikes about one in so many of its occasions. */
@@ -13,6 +13,7 @@ const ONE_IN = {
   'function freezes': 250,
   'clock is skewed': 2,
   'stream record is lost': 12,
+  'download link is dead': 2,
   'wake-up is lost': 4,
   'wake-up is repeated': 3,
   'HTTP reply is lost': 25,
@@ -29,6 +30,8 @@ const EPISODE_MS = {
   'member is killed': [Infinity, Infinity],
 };
 
+const MOST_LATE_MS = { soon: 3000, afterHealing: 1000 };
+
 export const FAULT_KINDS = [...Object.keys(ONE_IN), ...Object.keys(EPISODE_MS)];
 
 /** Decides from one seed which faults strike, and counts those that did. */
@@ -38,6 +41,7 @@ export class Faults {
   #raging = false;
   #countdowns = new Map();
   #episodes = new Map();
+  #healed = new AbortController();
   #over = new AbortController();
   #pending = new RunningWork();
 
@@ -56,6 +60,7 @@ export class Faults {
 
   heal() {
     this.#raging = false;
+    this.#healed.abort();
   }
 
   /** A countdown rather than a die, so that even a short run meets every kind. */
@@ -89,6 +94,13 @@ export class Faults {
   /** Does `work` after a while, healed or not, and nobody hears how it went. */
   later(ms, work) {
     void this.#pending.add(this.pause(ms).then(() => this.#over.signal.aborted || work())).catch(() => {});
+  }
+
+  /** Half of the calls that land late wait for the healing, by when queues have folded and owners have changed. */
+  landLate(work) {
+    if (this.chance.oneIn(2)) return this.later(this.chance.between(0, MOST_LATE_MS.soon), work);
+    const afterMs = this.chance.between(0, MOST_LATE_MS.afterHealing);
+    void aborted(this.#healed.signal).then(() => this.later(afterMs, work));
   }
 
   async close() {

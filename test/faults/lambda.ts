@@ -1,7 +1,8 @@
 import { ContrailError } from '../../shared/errors.ts';
 import { callKinesis, callStorage } from './storage.ts';
 
-const MOST_FROZEN_MS = 2500;
+/** The last outlasts a lease. */
+const FROZEN_MS = [50, 100, 200, 400, 800, 1500, 2500, 5000];
 const never = () => new Promise(() => {});
 
 /**
@@ -33,7 +34,7 @@ export function lambda(faults, resources, create, { mostSkewMs, isDown = () => f
       await survive();
       return call().finally(() => {
         if (faults.strikes('function dies')) instance.dead = true;
-        if (faults.strikes('function freezes')) thawed = faults.pause(faults.chance.between(0, MOST_FROZEN_MS));
+        if (faults.strikes('function freezes')) thawed = faults.pause(faults.chance.pick(FROZEN_MS));
         return survive();
       });
     }

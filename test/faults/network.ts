@@ -5,7 +5,6 @@ import { gateway } from '../../local/gateway.ts';
 import { listenOnLoopback } from '../../local/loopback-server.ts';
 import { ContrailError } from '../../shared/errors.ts';
 
-const MOST_LATE_MS = 3000;
 /** Followers that poll at full speed would throttle each other, and take most of a run's processor time. */
 const POLL_LATENCY_MS = 700;
 
@@ -13,7 +12,7 @@ const POLL_LATENCY_MS = 700;
 export async function startNetwork(faults, cloud) {
   const api = gateway(cloud.invoke, cloud.brokers);
   const lateApi = gateway((name, event) => {
-    faults.later(faults.chance.between(0, MOST_LATE_MS), () => cloud.invoke(name, event));
+    faults.landLate(() => cloud.invoke(name, event));
     return Promise.reject(new ContrailError('UNAVAILABLE', 'The gateway gave up', { outcome: 'unknown' }));
   }, cloud.brokers);
 

@@ -14,7 +14,7 @@ import { Ledger } from '../../shared/ledger/ledger.ts';
 import { runSeed } from './run.ts';
 
 /** A fault in the product shows only if the timing is right, so it gets a few seeds. */
-const SEEDS = [1, 2, 3, 4];
+const SEEDS = [1, 2, 3, 4, 5, 6];
 
 /**
  * Faults in the product itself, each with the check that has to catch it. `wrap(Class, method, around)` replaces a
@@ -24,16 +24,8 @@ export const PLANTS = {
   'a commit has no floor guard': {
     check: 'repeated',
     messages: 6000,
-    plant(wrap) {
-      dropCondition(wrap, 'floorStamp < :stamp AND ');
-      // What the guard is for: a copy of a commit lands after its entry has been folded away.
-      const firsts = new Map();
-      wrap(Heads, 'commit', (commit, _, queueId, ...rest) => {
-        if (!firsts.has(queueId)) firsts.set(queueId, () => commit(queueId, ...rest));
-        return commit(queueId, ...rest);
-      });
-      wrap(Heads, 'trim', (trim, _, head, ...rest) => trim(head, ...rest).then(firsts.get(head.queueId)));
-    },
+    faulty: true,
+    plant: (wrap) => dropCondition(wrap, 'floorStamp < :stamp AND '),
   },
   'a commit has no tail guard': {
     check: 'repeated',
@@ -170,10 +162,10 @@ function dropCondition(wrap, clause) {
 }
 
 /**
- * Gives the evidence with which the plant's own check caught it, if it did. No other fault is injected. The plant is
- * in the whole process, so nothing else may run meanwhile.
+ * Gives the evidence with which the plant's own check caught it, if it did. The plant is in the whole process, so
+ * nothing else may run meanwhile.
  */
-export async function hunt({ check, plant, messages = 600, patienceMs = 20_000 }) {
+export async function hunt({ check, plant, messages = 600, patienceMs = 20_000, faulty = false }) {
   for (const seed of SEEDS) {
     const undo = [];
     plant(({ prototype }, method, around) => {
@@ -185,7 +177,7 @@ export async function hunt({ check, plant, messages = 600, patienceMs = 20_000 }
       };
     });
     try {
-      const report = await runSeed(seed, { messages, patienceMs, faulty: false });
+      const report = await runSeed(seed, { messages, patienceMs, faulty });
       const finding = violated(report).find((each) => each.check === check);
       if (finding) return finding.evidence[0];
     } finally {

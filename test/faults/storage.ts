@@ -1,14 +1,11 @@
 import { injected } from './faults.ts';
 
-const MOST_LATE_MS = 3000;
-
 /** Sends a command to DynamoDB or S3 through `send`, with whatever goes wrong on the way. */
 export async function callStorage(faults, command, send) {
   const { input } = command;
   const kind = command.constructor.name;
   // Each try is a command of its own, because a command that has been sent is not as it was.
   const land = (given = input) => send(new command.constructor(given));
-  const landLate = () => faults.later(faults.chance.between(0, MOST_LATE_MS), land);
 
   if (faults.strikes('storage call fails')) throw injected('InternalServerError');
   if (faults.strikes('storage call is throttled')) throw injected(input.Bucket ? 'SlowDown' : 'ThrottlingException');
@@ -18,12 +15,12 @@ export async function callStorage(faults, command, send) {
   }
   if (/^(Put|Update|Delete)/.test(kind)) {
     if (faults.strikes('storage write lands late')) {
-      landLate();
+      faults.landLate(land);
       throw injected('TimeoutError');
     }
     // The SDK resends a call that times out. Its first try has landed by then, or is still on its way.
     if (faults.strikes('storage write lands twice')) {
-      if (faults.chance.oneIn(2)) landLate();
+      if (faults.chance.oneIn(2)) faults.landLate(land);
       else await land().catch(() => {});
     }
   }
@@ -34,6 +31,17 @@ export async function callStorage(faults, command, send) {
     return { ...reply, UnprocessedKeys: { [table]: { ...wanted, Keys: wanted.Keys.slice(0, -served) } } };
   }
   return send(command);
+}
+
+/** An S3 client whose presigned links sometimes lead nowhere. Only the presigner takes the stack from its client. */
+export function withDeadLinks(faults, s3) {
+  const middlewareStack = s3.middlewareStack.clone();
+  middlewareStack.add(
+    (next) => (call) =>
+      next(faults.strikes('download link is dead') ? { ...call, input: { ...call.input, Key: 'gone' } } : call),
+    { step: 'initialize' },
+  );
+  return Object.assign(Object.create(s3), { middlewareStack, send: s3.send.bind(s3) });
 }
 
 export async function callKinesis(faults, command, send) {
