@@ -5,7 +5,6 @@ import { Holdings } from '../../client/group/holdings.ts';
 import { OwnedQueue } from '../../client/group/owned-queue.ts';
 import { Api } from '../../client/http/api.ts';
 import { Producer } from '../../client/producer/producer.ts';
-import { Ledgers } from '../../functions/groups/ledgers.ts';
 import { Heads } from '../../functions/log/heads.ts';
 import { Table } from '../../functions/platform/database.ts';
 import { WaitingRows } from '../../functions/waiting/rows.ts';
@@ -37,18 +36,8 @@ export const PLANTS = {
   'a ledger has no fencing': {
     check: 'repeated',
     messages: 6000,
-    plant(wrap) {
-      wrap(Table, 'put', (put, _, item, condition) => put(item, item.ledger ? {} : condition));
-      // What fencing is for: the first commit of a queue's first owner lands again after each handover.
-      const firsts = new Map();
-      wrap(Ledgers, 'commit', async (commit, _, record) => {
-        const name = record.part + record.name;
-        if (!firsts.has(name)) firsts.set(name, record);
-        const accepted = await commit(record);
-        if (record.released) await commit(firsts.get(name));
-        return accepted;
-      });
-    },
+    faulty: true,
+    plant: (wrap) => wrap(Table, 'put', (put, _, item, condition) => put(item, item.ledger ? {} : condition)),
   },
   'a publish is acknowledged before its commit': {
     check: 'lost',
