@@ -1,9 +1,9 @@
 import type { PutRecordInput } from '@aws-sdk/client-kinesis';
-import type { BrokerResources } from '../functions/broker/broker.ts';
 import { createBroker } from '../functions/broker/service.ts';
-import { kinesisClient } from '../functions/broker/stream.ts';
 import { expireBrokers } from '../functions/broker-expiry/expire.ts';
 import { type HeartbeatResources, heartbeat } from '../functions/broker-heartbeat/heartbeat.ts';
+import type { BrokerResources } from '../functions/cell/broker.ts';
+import { kinesisClient } from '../functions/cell/stream.ts';
 import { createCoordinator } from '../functions/coordinator/service.ts';
 import { createDelivery, type DeliveryResources } from '../functions/delivery/delivery.ts';
 import { s3Client } from '../functions/log/segments.ts';

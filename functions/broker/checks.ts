@@ -3,10 +3,10 @@ import type { TransactionDetail } from '../../shared/api/models.ts';
 import { escapedBytes } from '../../shared/json-form.ts';
 import { REPLY_ROOM } from '../../shared/limits.ts';
 import { SECOND_MS } from '../../shared/time.ts';
+import type { Broker } from '../cell/broker.ts';
+import type { Topic } from '../cell/catalog.ts';
 import { sortable } from '../platform/sortable.ts';
 import { listingOf, MAX_CHECKS, type Transaction } from '../waiting/rows.ts';
-import type { Broker } from './broker.ts';
-import type { Topic } from './catalog.ts';
 import { detail, FIRST_CHECK_MS, findTransaction } from './transactions.ts';
 
 const CHECK_EVERY_MS = 30 * SECOND_MS;

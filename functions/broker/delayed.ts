@@ -6,12 +6,12 @@ import { escapedBytes } from '../../shared/json-form.ts';
 import { REPLY_ROOM } from '../../shared/limits.ts';
 import { parseMessageId } from '../../shared/message.ts';
 import { settleAll } from '../../shared/settle.ts';
+import type { Broker } from '../cell/broker.ts';
+import type { Topic } from '../cell/catalog.ts';
+import { contentsOf } from '../cell/contents.ts';
+import { release } from '../cell/release.ts';
 import { sortable } from '../platform/sortable.ts';
-import { contentsOf } from '../waiting/contents.ts';
-import { release } from '../waiting/release.ts';
 import { listingOf } from '../waiting/rows.ts';
-import type { Broker } from './broker.ts';
-import type { Topic } from './catalog.ts';
 
 const ROWS_PER_CALL = 100;
 const INDEX_DIGITS = 4;

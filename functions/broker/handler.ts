@@ -1,5 +1,5 @@
+import { brokerEnvironment } from '../cell/environment.ts';
 import { withRequestIds } from '../platform/environment.ts';
-import { brokerEnvironment } from './environment.ts';
 import { createBroker } from './service.ts';
 
 const resources = brokerEnvironment('broker');

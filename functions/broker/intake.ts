@@ -5,8 +5,8 @@ import { checkIdempotencyKey, mapMessages, queueOfKey, withTraceparent } from '.
 import { dueTime, toSchedule } from '../../shared/schedule.ts';
 import { encodeRecord } from '../../shared/wire/record.ts';
 import { type Split, splitByQueue } from '../../shared/wire/split.ts';
-import { type Broker, hostedQueues } from './broker.ts';
-import type { Topic } from './catalog.ts';
+import { type Broker, hostedQueues } from '../cell/broker.ts';
+import type { Topic } from '../cell/catalog.ts';
 import { checkMessageCount } from './inspect.ts';
 
 type Headers = Record<string, string | undefined>;

@@ -4,12 +4,12 @@ import { parseMessageId, queueOfKey, type StoredMessage } from '../../shared/mes
 import { type Position, parsePosition } from '../../shared/position.ts';
 import { settleAll } from '../../shared/settle.ts';
 import { endOf } from '../../shared/wire/frame.ts';
+import { type Broker, checkHosted, hostedQueues } from '../cell/broker.ts';
+import type { Topic } from '../cell/catalog.ts';
+import { contentsOf } from '../cell/contents.ts';
 import { queueId } from '../log/heads.ts';
 import { findCommitted } from '../log/pages.ts';
 import { seek } from '../log/seek.ts';
-import { contentsOf } from '../waiting/contents.ts';
-import { type Broker, checkHosted, hostedQueues } from './broker.ts';
-import type { Topic } from './catalog.ts';
 import { scan } from './scan.ts';
 
 /** An id names a row, and the row's queue and stamp lead to its entry, so no index is written for lookups. */

@@ -1,10 +1,10 @@
 import type { Reply } from '../../shared/api/contracts.ts';
 import { parsePosition } from '../../shared/position.ts';
 import { settleAll } from '../../shared/settle.ts';
+import { type Broker, hostedHeads } from '../cell/broker.ts';
+import { FORWARDED } from '../cell/peers.ts';
 import { seek } from '../log/seek.ts';
 import type { Call } from '../platform/serve.ts';
-import { type Broker, hostedHeads } from './broker.ts';
-import { FORWARDED } from './peers.ts';
 
 /** A caller that names the topic's id has its route, and asks each broker itself. Any other is told of all queues. */
 export async function offsetsAt(broker: Broker, call: Call<'seek'>): Promise<Reply<'seek'>> {

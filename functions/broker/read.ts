@@ -8,10 +8,10 @@ import { packBatch } from '../../shared/wire/batch.ts';
 import { BINARY_TYPE, encodeReadReply, type ReadResult } from '../../shared/wire/envelopes.ts';
 import { type FullFrame, openFrame } from '../../shared/wire/frame.ts';
 import { encodeRecord } from '../../shared/wire/record.ts';
+import { type Broker, checkHosted } from '../cell/broker.ts';
 import { queueId } from '../log/heads.ts';
 import { read } from '../log/read.ts';
 import type { Call } from '../platform/serve.ts';
-import { type Broker, checkHosted } from './broker.ts';
 import { scan } from './scan.ts';
 
 /** The batch bytes that fit a reply as base64. Any one message does. */

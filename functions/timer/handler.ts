@@ -1,4 +1,4 @@
-import { brokerEnvironment } from '../broker/environment.ts';
+import { brokerEnvironment } from '../cell/environment.ts';
 import { cloudWatchMetrics } from '../platform/cloudwatch.ts';
 import { setting, withRequestIds } from '../platform/environment.ts';
 import { createTimer } from './timer.ts';

@@ -1,11 +1,11 @@
 import { sleepUntil } from '../../shared/runtime.ts';
 import { settleAll } from '../../shared/settle.ts';
 import { MINUTE_MS, SECOND_MS } from '../../shared/time.ts';
-import { type Broker, type BrokerResources, openBroker } from '../broker/broker.ts';
+import { type Broker, type BrokerResources, openBroker } from '../cell/broker.ts';
+import { ifTopicExists, release } from '../cell/release.ts';
+import { sweepUpload } from '../cell/uploads.ts';
 import type { Metrics } from '../platform/metrics.ts';
-import { ifTopicExists, release } from '../waiting/release.ts';
 import { SHARDS, type Timer } from '../waiting/rows.ts';
-import { sweepUpload } from '../waiting/uploads.ts';
 
 /** Beyond the next tick, with room for that to be late. */
 const LOOKAHEAD_MS = 1.5 * MINUTE_MS;

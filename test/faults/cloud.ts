@@ -1,5 +1,5 @@
 import { createBroker } from '../../functions/broker/service.ts';
-import { kinesisClient } from '../../functions/broker/stream.ts';
+import { kinesisClient } from '../../functions/cell/stream.ts';
 import { createCoordinator } from '../../functions/coordinator/service.ts';
 import { createNameServer } from '../../functions/name-server/service.ts';
 import { createTimer } from '../../functions/timer/timer.ts';

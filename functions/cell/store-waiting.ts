@@ -3,12 +3,12 @@ import { dueTime } from '../../shared/schedule.ts';
 import { settleAll } from '../../shared/settle.ts';
 import { MINUTE_MS } from '../../shared/time.ts';
 import type { QueueBatch } from '../../shared/wire/envelopes.ts';
-import type { Broker } from '../broker/broker.ts';
-import type { Topic } from '../broker/catalog.ts';
 import type { Identified } from '../log/append.ts';
 import { idempotencyConflict } from '../platform/refusals.ts';
 import { sortable } from '../platform/sortable.ts';
-import { type Delay, dueTimer, listingOf, type Timer, type Waiting } from './rows.ts';
+import { type Delay, dueTimer, listingOf, type Timer, type Waiting } from '../waiting/rows.ts';
+import type { Broker } from './broker.ts';
+import type { Topic } from './catalog.ts';
 import { storeParcel } from './uploads.ts';
 
 /** A timer that is due sooner than this may not be seen by a tick in time. */

@@ -4,13 +4,13 @@ import { settleAll } from '../../shared/settle.ts';
 import { inflateBatch, packBatch } from '../../shared/wire/batch.ts';
 import { encodePublishRequest, type QueueBatch } from '../../shared/wire/envelopes.ts';
 import { decodeRecords, encodeRecord } from '../../shared/wire/record.ts';
-import { appendToTopic, type Broker, byHost } from '../broker/broker.ts';
-import type { Topic } from '../broker/catalog.ts';
 import { type Identified, identify } from '../log/append.ts';
 import { pageLifetimeMs } from '../log/lifetimes.ts';
 import { dataLost } from '../log/seek.ts';
-import type { Delay, Transaction, Waiting } from './rows.ts';
-import { storeDelays, wakeIfSoon, withDueTimes } from './store.ts';
+import type { Delay, Transaction, Waiting } from '../waiting/rows.ts';
+import { appendToTopic, type Broker, byHost } from './broker.ts';
+import type { Topic } from './catalog.ts';
+import { storeDelays, wakeIfSoon, withDueTimes } from './store-waiting.ts';
 
 /** More would keep the request that stored them past its time limit. */
 const FIRED_AT_ONCE = 32;

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import type { QueueBatch } from '../../shared/wire/envelopes.ts';
-import type { Broker } from '../broker/broker.ts';
 import { rowLifetimeMs } from '../log/lifetimes.ts';
-import type { Parcel } from './parcels.ts';
-import { dueTimer, type Upload, type Waiting } from './rows.ts';
+import type { Parcel } from '../waiting/parcels.ts';
+import { dueTimer, type Upload, type Waiting } from '../waiting/rows.ts';
+import type { Broker } from './broker.ts';
 
 /** Long after the invocation that uploads, and all its requests, have ended. */
 const SWEEP_AFTER_MS = rowLifetimeMs(0);
