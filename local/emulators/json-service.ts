@@ -1,4 +1,5 @@
 import type { IncomingMessage, RequestListener } from 'node:http';
+import { setImmediate } from 'node:timers/promises';
 import type { HttpRequest, HttpResponse } from '@smithy/types';
 import type { AwsTarget } from '../../functions/platform/aws.ts';
 import { RunningWork } from '../sequencing.ts';
@@ -51,8 +52,9 @@ export function jsonService(protocolVersion: '1.0' | '1.1', call: Call): JsonSer
     },
     inProcess: {
       requestHandler: {
+        // It takes a turn of the event loop, as a socket would, or a caller that polls would starve every timer.
         handle: async (request: HttpRequest) => ({
-          response: await reply(request, async () => Buffer.concat([request.body])),
+          response: await reply(request, () => setImmediate(Buffer.concat([request.body]))),
         }),
       },
       signer: { sign: async (request) => request },

@@ -1,7 +1,10 @@
+import { DynamoDB } from '@aws-sdk/client-dynamodb';
 import { expect, test } from 'vitest';
 import { TABLES, TTL_ATTRIBUTE } from '../../../functions/platform/tables.ts';
+import { startDynamo } from '../../../local/emulators/dynamo.ts';
 import { deleteExpiredItems } from '../../../local/emulators/dynamo-ttl.ts';
 import { DAY_MS } from '../../../shared/time.ts';
+import { scratchFolder } from '../../support/cli.ts';
 import { start } from './harness.ts';
 
 const expiring = (timeMs) => ({ [TTL_ATTRIBUTE]: { N: String(timeMs / 1000) } });
@@ -50,4 +53,16 @@ test('bad calls get the errors of DynamoDB', async () => {
     name: 'ValidationException',
     message: expect.stringContaining('size'),
   });
+});
+
+test('a client in this process that reads without a pause lets other work run', async () => {
+  const { target, close } = await startDynamo(scratchFolder(), { catalog: TABLES.catalog }, Date.now);
+  const client = new DynamoDB(target);
+  const read = () => client.getItem({ TableName: 'catalog', Key: { id: { S: 'a' } } });
+  await read();
+  let ran = false;
+  setImmediate(() => (ran = true));
+  await read();
+  expect(ran).toBe(true);
+  await close();
 });
