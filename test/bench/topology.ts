@@ -4,11 +4,11 @@ import { setTimeout } from 'node:timers/promises';
 import { createClient } from 'contrail-mq';
 import { run } from '../../cli/program.ts';
 import { startDeployment } from '../../local/deployment.ts';
+import { figure, printMachine, printTable, target } from './report.ts';
 import { percentile, seconds } from './workload.ts';
 
 const [LINES, WORDS_A_LINE, VOCABULARY, ROUNDS] = [40_000, 10, 20_000, 3];
 const TUPLES = LINES * WORDS_A_LINE;
-const TARGET = { rate: 10_000, calls: 0.05 };
 
 /** The nth word is about 1/n as common as the first, as in a natural language. */
 function wordAt(index) {
@@ -72,7 +72,10 @@ const [rate, calls] = ['rate', 'calls'].map((name) =>
     0.5,
   ),
 );
-console.log(`| Words | Different words | Words/s | Storage calls for each word |
-|---|---|---|---|
-| ${[TUPLES, expected.size, Math.round(rate)].map((figure) => figure.toLocaleString('en')).join(' | ')} | ${calls.toFixed(4)} |`);
-if (rate < TARGET.rate || calls >= TARGET.calls) process.exitCode = 1;
+printMachine();
+printTable(
+  ['Words', 'Different words', 'Words/s', 'Storage calls for each word'],
+  [[TUPLES.toLocaleString('en-US'), expected.size.toLocaleString('en-US'), figure(rate), figure(calls)]],
+);
+target(rate >= 10_000, 'at least 10,000 words a second');
+target(calls < 0.05, 'under 0.05 storage calls for each word');

@@ -295,7 +295,7 @@ describe('a caller', () => {
     const [own, foreign] = [await keysOf('secrets'), await keysOf('mine')];
 
     expect(record.includes(body)).toBe(false);
-    expect(() => unseal(record, foreign)).toThrow('unable to authenticate');
+    expect(() => unseal(record, foreign)).toThrow('is under another key');
     expect(unseal(record, own).frames[0].batch.bytes.includes(body)).toBe(true);
   });
 });

@@ -156,6 +156,7 @@ test('tuples wait while their output topic is missing, and the info says why', a
   await expect
     .poll(async () => (await job.component('bolt')).errors[0]?.error)
     .toContain(`Cannot publish to ${job.output.name}`);
+  await deployment.advanceTime('0s');
   await job.output.create({ queues: 1 });
   await (await job.group('bolt')).pause();
   await deployment.advanceTime('1m');
@@ -172,6 +173,7 @@ test('a bundle that cannot be loaded for a while costs no attempt', async () => 
   await expect
     .poll(async () => (await job.component('feed')).errors[0]?.error)
     .toContain('The bundle cannot be loaded');
+  await deployment.advanceTime('0s');
   await objects.put(key, bundle);
   await deployment.advanceTime('1m');
   expect(await job.results(1)).toEqual([{ key: 'a', seen: [0] }]);
