@@ -1,14 +1,10 @@
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
 import { Validations } from 'aws-cdk-lib';
 import { PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Architecture, Code, type FunctionOptions, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { LogGroup } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
+import { builtPath } from '../shared/built.ts';
 import type { Options } from './options.ts';
-
-// The package resolves its own name, which works alike from the sources, from dist/ and once installed.
-const DIST = join(dirname(createRequire(import.meta.url).resolve('contrail-mq/package.json')), 'dist');
 
 export interface NodeFunctionProps extends FunctionOptions {
   /** The folder under dist/ that holds its `index.mjs`. */
@@ -31,7 +27,7 @@ export class NodeFunction extends Construct {
     this.role = new Role(this, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
     logGroup.grantWrite(this.role);
 
-    this.codePath = join(DIST, folder);
+    this.codePath = builtPath(folder);
     this.lambda = new LambdaFunction(this, 'Function', {
       ...props,
       runtime: Runtime.NODEJS_24_X,

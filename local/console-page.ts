@@ -1,7 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import type { RequestListener } from 'node:http';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { builtPath } from '../shared/built.ts';
 import { type ConsoleTarget, TARGET_PATH } from '../shared/console.ts';
 import { ContrailError, messageOf } from '../shared/errors.ts';
 import { refuse } from './loopback-server.ts';
@@ -34,15 +33,9 @@ export function withConsolePage(endpoint: string, api: RequestListener): Request
     const file = FILES.get(path);
     if (!file) return api(request, response);
     try {
-      send(file.type, await readBuilt(file.name));
+      send(file.type, await readFile(builtPath(`console/${file.name}`)));
     } catch (error) {
       refuse(response, new ContrailError('INTERNAL', `Cannot read the console's page: ${messageOf(error)}`));
     }
   };
-}
-
-/** By the package's name, because this module runs from its source as well as from `dist/`. */
-function readBuilt(name: string): Promise<Buffer> {
-  const root = dirname(createRequire(import.meta.url).resolve('contrail-mq/package.json'));
-  return readFile(join(root, 'dist', 'console', name));
 }

@@ -1,7 +1,6 @@
 import { once, setMaxListeners } from 'node:events';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
 import type { CallUser, Invocation } from '../functions/platform/callee.ts';
+import { builtPath } from '../shared/built.ts';
 import { ContrailError, messageOf, quote } from '../shared/errors.ts';
 import { type Call, openProcess, openThread, type Sandbox } from './sandboxes.ts';
 
@@ -19,10 +18,7 @@ export const RUNNER = 'contrail:runner';
 /** Past this many processes at once, the runner is throttled, as it would be by Lambda. */
 const RUNNERS = 32;
 
-const RUNNER_PATH = join(
-  dirname(createRequire(import.meta.url).resolve('contrail-mq/package.json')),
-  'dist/bundles/runner/index.mjs',
-);
+const RUNNER_PATH = builtPath('bundles/runner/index.mjs');
 
 /**
  * Stands in for Lambda. A user's module runs in threads and the runner in processes, so code that throws, hangs or exits
