@@ -61,6 +61,8 @@ export class Claim {
       },
     );
     this.#renewedAt = taken ? now : -Infinity;
+    // After a freeze, or a jump of the clock, it would be held and go unused until it ran out.
+    if (taken && !this.isFresh) await this.renew();
   }
 
   release(): Promise<void> {
