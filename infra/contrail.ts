@@ -32,7 +32,7 @@ export interface ContrailProps {
    */
   readonly shardCount?: number;
   /**
-   * How many groups with a Lambda consumer are served at once, from 2 to 1000.
+   * How many Lambda consumers, checkers and components of topologies are served at once, from 2 to 1000.
    * @default 10
    */
   readonly deliveryConcurrency?: number;

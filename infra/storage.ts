@@ -72,7 +72,8 @@ export function createSegmentBucket(scope: Construct, id: string, { encryptionKe
   });
   Validations.of(bucket).acknowledge({
     id: 'AwsSolutions-S1',
-    reason: 'Callers reach these objects only through the API, whose access log names each caller',
+    reason:
+      'Callers get these objects, or short-lived links to them, only by calls that the access log of the API records',
   });
   return bucket;
 }
