@@ -1,14 +1,13 @@
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import type { Command } from 'commander';
 import { HOST } from '../../client/host.ts';
 import { withConsolePage } from '../../local/console-page.ts';
 import { listenOnLoopback } from '../../local/loopback-server.ts';
 import { TOKEN_PARAM } from '../../shared/console.ts';
 import { DEFAULTS } from '../../shared/limits.ts';
-import { wholeNumber } from '../arguments.ts';
 import { forwarder } from '../console/forward.ts';
 import type { Context } from '../context.ts';
+import { portOption, serveUntilInterrupted } from '../serving.ts';
 
 /** Fixed, so that bookmarks outlive a run. */
 const DEFAULT_PORT = DEFAULTS.localPort + 1;
@@ -17,26 +16,25 @@ export function addConsoleCommand(program: Command, context: Context): void {
   program
     .command('console')
     .description('serve the web console for the target, with your credentials')
-    .option('--port <number>', 'the port on 127.0.0.1; 0 picks a free one', wholeNumber(0, 65_535), DEFAULT_PORT)
+    .addOption(portOption(DEFAULT_PORT))
     .action(({ port }: { port: number }) => serve(port, context));
 }
 
 async function serve(port: number, context: Context): Promise<void> {
-  const interrupted = once(context.host.catchInterrupt(), 'abort');
   const { api } = context.client[HOST];
   const { endpoint } = api;
   const token = randomBytes(24).toString('base64url');
-  const server = await listenOnLoopback(port, withConsolePage(endpoint, forwarder(api, token)));
-  try {
-    const url = `${server.endpoint}/?${TOKEN_PARAM}=${token}`;
-    await context.print({ url, endpoint }, [url]);
-    await context.output.flush();
-    context.note(
-      { type: 'serving', endpoint },
-      `this is the console of ${endpoint}. Whoever has the link acts as you, until Ctrl-C`,
-    );
-    await interrupted;
-  } finally {
-    await server.close();
-  }
+  await serveUntilInterrupted(
+    context,
+    () => listenOnLoopback(port, withConsolePage(endpoint, forwarder(api, token))),
+    async (server) => {
+      const url = `${server.endpoint}/?${TOKEN_PARAM}=${token}`;
+      await context.print({ url, endpoint }, [url]);
+      await context.output.flush();
+      context.note(
+        { type: 'serving', endpoint },
+        `this is the console of ${endpoint}. Whoever has the link acts as you, until Ctrl-C`,
+      );
+    },
+  );
 }

@@ -1,9 +1,10 @@
-import { once } from 'node:events';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
+import type { LocalBroker } from '../../local/index.ts';
 import { DEFAULTS } from '../../shared/limits.ts';
-import { nameOf, nonEmpty, type Pair, pairs, wholeNumber } from '../arguments.ts';
+import { nameOf, nonEmpty, type Pair, pairs } from '../arguments.ts';
 import type { Context } from '../context.ts';
+import { portOption, serveUntilInterrupted } from '../serving.ts';
 import { textLines } from '../text.ts';
 
 interface DevOptions {
@@ -19,7 +20,7 @@ export function addDevCommand(program: Command, context: Context): void {
   program
     .command('dev')
     .description('run a broker on this machine, with no AWS account')
-    .option('--port <number>', 'the port on 127.0.0.1; 0 picks a free one', wholeNumber(0, 65_535), DEFAULTS.localPort)
+    .addOption(portOption(DEFAULTS.localPort))
     .option('--data <folder>', 'where messages are kept between runs', nonEmpty, '.contrail')
     .option('--broker <name>', 'run another broker besides default; repeatable', (name, earlier: string[] = []) => [
       ...earlier,
@@ -33,20 +34,17 @@ async function serve(
   { port, data, broker: brokers, function: functions = [] }: DevOptions,
   context: Context,
 ): Promise<void> {
-  const interrupted = once(context.host.catchInterrupt(), 'abort');
-  // The emulators take long to load, and no other command needs them.
-  const { startLocalBroker } = await import('../../local/index.ts');
   const dataDir = resolve(data);
-  const broker = await startLocalBroker({ port, dataDir, brokers, functions: Object.fromEntries(functions) });
-  const { endpoint } = broker;
-  try {
+  const start = async (): Promise<LocalBroker> => {
+    // The emulators take long to load, and no other command needs them.
+    const { startLocalBroker } = await import('../../local/index.ts');
+    return startLocalBroker({ port, dataDir, brokers, functions: Object.fromEntries(functions) });
+  };
+  await serveUntilInterrupted(context, start, async ({ endpoint }) => {
     await context.print({ endpoint, dataDir }, [endpoint]);
     await context.output.flush();
     if (!context.json) context.host.stderr.write(textLines(welcome(endpoint, dataDir, port)));
-    await interrupted;
-  } finally {
-    await broker.close();
-  }
+  });
 }
 
 function welcome(endpoint: string, dataDir: string, port: number): string[] {

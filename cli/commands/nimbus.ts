@@ -1,10 +1,9 @@
-import { once } from 'node:events';
 import type { Command } from 'commander';
 import { nimbusTransport } from '../../client/topology/transport.ts';
 import { LOOPBACK } from '../../shared/loopback.ts';
-import { wholeNumber } from '../arguments.ts';
 import { startBridge } from '../bridge.ts';
 import type { Context } from '../context.ts';
+import { portOption, serveUntilInterrupted } from '../serving.ts';
 import { textLines } from '../text.ts';
 
 const STORM_PORT = 6627;
@@ -13,22 +12,21 @@ export function addNimbusCommand(program: Command, context: Context): void {
   program
     .command('nimbus')
     .description("serve Storm's Nimbus API to Thrift clients on this machine, with your credentials")
-    .option('--port <number>', 'the port on 127.0.0.1; 0 picks a free one', wholeNumber(0, 65_535), STORM_PORT)
+    .addOption(portOption(STORM_PORT))
     .action(({ port }: { port: number }) => serve(port, context));
 }
 
 async function serve(port: number, context: Context): Promise<void> {
-  const interrupted = once(context.host.catchInterrupt(), 'abort');
   const { endpoint } = context.client;
-  const bridge = await startBridge(port, nimbusTransport(context.client));
-  try {
-    await context.print({ host: LOOPBACK, port: bridge.port, endpoint }, [`${LOOPBACK}:${bridge.port}`]);
-    await context.output.flush();
-    if (!context.json) context.host.stderr.write(textLines(welcome(endpoint)));
-    await interrupted;
-  } finally {
-    await bridge.close();
-  }
+  await serveUntilInterrupted(
+    context,
+    () => startBridge(port, nimbusTransport(context.client)),
+    async (bridge) => {
+      await context.print({ host: LOOPBACK, port: bridge.port, endpoint }, [`${LOOPBACK}:${bridge.port}`]);
+      await context.output.flush();
+      if (!context.json) context.host.stderr.write(textLines(welcome(endpoint)));
+    },
+  );
 }
 
 function welcome(endpoint: string): string[] {
