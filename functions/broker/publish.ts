@@ -10,13 +10,14 @@ import {
   encodePublishRequest,
   type QueueBatch,
 } from '../../shared/wire/envelopes.ts';
-import { appendToTopic, type Broker, byHost, checkHosted, checkNotDraining } from '../cell/broker.ts';
+import { appendToTopic, type Broker, checkHosted, checkNotDraining } from '../cell/broker.ts';
 import type { Topic } from '../cell/catalog.ts';
 import { releaseOrWake } from '../cell/release.ts';
 import { storeDelays, withDueTimes } from '../cell/store-waiting.ts';
 import { batchIdOf, identify, reserve } from '../log/append.ts';
 import { queueId } from '../log/heads.ts';
 import type { Call } from '../platform/serve.ts';
+import { byHost } from '../registry/placement.ts';
 import { inspect } from './inspect.ts';
 import { fromJson, idempotencyKeyOf, unkeyedQueueOf } from './intake.ts';
 

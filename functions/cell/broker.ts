@@ -89,12 +89,3 @@ export function checkHosted(broker: Broker, { placement }: TopicSpec, queue: num
     throw new ContrailError('WRONG_BROKER', `Queue ${queue} is on broker ${host}. The topic's route has its endpoint`);
   }
 }
-
-/** The parts for each broker that has any. */
-export function byHost<Part extends { queue: number }>(
-  { placement }: TopicSpec,
-  parts: readonly Part[],
-): [string, Part[]][] {
-  const hosts = new Set(parts.map(({ queue }) => placement[queue] ?? ''));
-  return Array.from(hosts, (host) => [host, parts.filter(({ queue }) => placement[queue] === host)]);
-}

@@ -7,8 +7,9 @@ import { decodeRecords, encodeRecord } from '../../shared/wire/record.ts';
 import { type Identified, identify } from '../log/append.ts';
 import { pageLifetimeMs } from '../log/lifetimes.ts';
 import { dataLost } from '../log/seek.ts';
+import { byHost } from '../registry/placement.ts';
 import type { Delay, Transaction, Waiting } from '../waiting/rows.ts';
-import { appendToTopic, type Broker, byHost } from './broker.ts';
+import { appendToTopic, type Broker } from './broker.ts';
 import type { Topic } from './catalog.ts';
 import { storeDelays, wakeIfSoon, withDueTimes } from './store-waiting.ts';
 

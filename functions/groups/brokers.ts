@@ -14,6 +14,7 @@ import {
 import type { Database } from '../platform/database.ts';
 import { callFunction, type Input, type Invoke, sendToFunction } from '../platform/invoke.ts';
 import { brokerFunctions, type FunctionOf } from '../registry/broker-functions.ts';
+import { byHost } from '../registry/placement.ts';
 import type { Group } from './records.ts';
 
 /** How long the other brokers get, once one has answered. */
@@ -63,12 +64,12 @@ export class Brokers {
 
   /** Under the same key, the same parts are stored once. */
   async publish({ topic, topicId, placement }: Topic, idempotencyKey: string, parts: QueueBatch[]): Promise<void> {
-    const posts = [...new Set(parts.map(({ queue }) => placement[queue] ?? ''))].map(async (broker) =>
+    const posts = byHost({ placement }, parts).map(async ([broker, hosted]) =>
       sendToFunction(this.#invoke, await this.#functionOf(broker), 'publish', {
         params: { topic },
         query: { topicId },
         headers: { 'content-type': BINARY_TYPE, 'idempotency-key': idempotencyKey },
-        body: encodePublishRequest(parts.filter(({ queue }) => placement[queue] === broker)),
+        body: encodePublishRequest(hosted),
       }),
     );
     await settleAll(posts);

@@ -7,6 +7,7 @@ import type {
 } from '../../shared/nimbus/summaries.ts';
 import { StormTopology } from '../../shared/nimbus/topology.ts';
 import { settleAll } from '../../shared/settle.ts';
+import { sum } from '../../shared/sum.ts';
 import { Input } from '../../shared/thrift/input.ts';
 import { CONF } from '../../shared/topology/conf.ts';
 import type { Stream } from '../topologies/component.ts';
@@ -25,11 +26,11 @@ function summarize(
   { id, name, parts, workers = Infinity, life, submittedAt }: Topology,
   nowMs: number,
 ): TopologySummary {
-  const executors = parts.reduce((total, part) => total + part.executors, 0);
+  const executors = sum(parts.map((part) => part.executors));
   return {
     id,
     name,
-    num_tasks: parts.reduce((total, part) => total + part.start.length, 0),
+    num_tasks: sum(parts.map((part) => part.start.length)),
     num_executors: executors,
     num_workers: Math.min(workers, executors),
     uptime_secs: seconds(nowMs - submittedAt),
@@ -42,7 +43,7 @@ export async function clusterInfo(
   startedAt: number,
 ): Promise<ClusterSummary> {
   const topologies = (await records.list()).map((topology) => summarize(topology, runtime.now()));
-  const workers = topologies.reduce((total, { num_workers }) => total + num_workers, 0);
+  const workers = sum(topologies.map(({ num_workers }) => num_workers));
   const uptime_secs = seconds(runtime.now() - startedAt);
   const { hostname: host, port } = new URL(endpoint);
   return {
@@ -59,10 +60,9 @@ export async function topologyInfo(nimbus: Nimbus, topology: Topology): Promise<
   const { id, name, status, uptime_secs, num_workers } = summarize(topology, nimbus.runtime.now());
   const { parts } = topology;
   const records = await settleAll(parts.map((part) => tasksOf(nimbus, topology, part)));
+  const tasksAt = (topic: string): number => parts.find((part) => part.topic === topic)?.start.length ?? 0;
   const copiesOf = ({ destinations }: Stream): number =>
-    destinations.reduce((total, { topic, by }) => {
-      return total + (by === 'all' ? (parts.find((part) => part.topic === topic)?.start.length ?? 0) : 1);
-    }, 0);
+    sum(destinations.map(({ topic, by }) => (by === 'all' ? tasksAt(topic) : 1)));
 
   const executors: ExecutorSummary[] = [];
   const errors = new Map<string, ErrorInfo[]>();
